@@ -1,0 +1,12 @@
+// Command plinth inspects and administers a cluster's node trust. Under the name kubectl-plinth it is
+// a kubectl plugin.
+package main
+
+import (
+	"os"
+
+	"plinth.dev/plinth/pkg/cli"
+	"plinth.dev/plinth/pkg/cmdline"
+)
+
+func main() { cmdline.Main(cli.New(os.Args[0])) }
