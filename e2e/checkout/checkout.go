@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"os/exec"
 	"path"
@@ -72,3 +73,20 @@ func (p Program) Build(ctx context.Context) (string, error) {
 	built.Store(p, file)
 	return file, nil
 }
+
+// DependOnSources keeps `go test` from reusing a result after the programs have changed. It knows of the
+// folders that a running test has read, and nothing of what a child process compiled.
+var DependOnSources = sync.OnceValue(func() error {
+	root, err := Root()
+	if err != nil {
+		return err
+	}
+	var failures []error
+	for _, dir := range []string{"agent", "aggregator", "deploy", "e2e", "hardware", "pkg", "go.mod"} {
+		err := filepath.WalkDir(filepath.Join(root, dir), func(_ string, _ fs.DirEntry, err error) error { return err })
+		if !errors.Is(err, fs.ErrNotExist) {
+			failures = append(failures, err)
+		}
+	}
+	return errors.Join(failures...)
+})

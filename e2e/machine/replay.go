@@ -1,0 +1,43 @@
+package machine
+
+import (
+	"crypto"
+	"crypto/sha256"
+
+	"github.com/google/go-eventlog/register"
+	"github.com/google/go-eventlog/tcg"
+
+	"plinth.dev/plinth/pkg/ima"
+	"plinth.dev/plinth/pkg/sampleboot"
+)
+
+// replay extends the PCRs as the firmware and the kernel did.
+func (m *Machine) replay(boot sampleboot.Boot) error {
+	log, err := tcg.ParseEventLog(boot.EventLog(), tcg.ParseOpts{})
+	if err != nil {
+		return err
+	}
+	var extensions []extension
+	for _, event := range log.Events(register.HashSHA256) {
+		if event.Type != tcg.NoAction {
+			extensions = append(extensions, extension{event.Index, event.Digest})
+		}
+	}
+	for entry, err := range ima.Entries(boot.IMA()) {
+		if err != nil {
+			return err
+		}
+		extensions = append(extensions, imaExtension(entry))
+	}
+	return m.extend(extensions...)
+}
+
+// imaEntry logs an unsigned file as Debian's kernel does.
+func imaEntry(path string, digest [sha256.Size]byte) ([]byte, extension) {
+	entry := ima.NewEntry(ima.Sig, path, "sha256", digest[:], nil)
+	return entry.Append(nil), imaExtension(entry)
+}
+
+func imaExtension(entry *ima.Entry) extension {
+	return extension{int(entry.PCR), entry.Extend(crypto.SHA256)}
+}
