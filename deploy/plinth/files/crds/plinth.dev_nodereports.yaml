@@ -77,8 +77,9 @@ spec:
                     description: Boot is absent when the node has no boot log.
                     properties:
                       applications:
-                        description: 'Applications are the programs that the firmware
-                          started, in order: boot loaders and the kernel.'
+                        description: |-
+                          Applications are the programs that the firmware started, in order: boot loaders and the kernel.
+                          Each digest is listed once. If the list is empty, nothing is proved.
                         items:
                           description: Measured is something that was hashed into
                             a PCR.
@@ -87,6 +88,11 @@ spec:
                               description: Hex is a digest in lower-case hex.
                               maxLength: 128
                               type: string
+                            file:
+                              description: |-
+                                File marks the kernel that GRUB read while Secure Boot was off. Its digest is of the whole file,
+                                where others are Authenticode digests, and only the log's word says that this file is the kernel.
+                              type: boolean
                             hint:
                               description: 'Hint is the name that the log gives it.
                                 No digest binds the name: it is for people, and no
@@ -121,7 +127,8 @@ spec:
                         maxItems: 32
                         type: array
                       cmdline:
-                        description: Cmdline is the kernel's command line.
+                        description: Cmdline is the kernel's command line, as /proc/cmdline
+                          shows it.
                         maxLength: 8192
                         type: string
                       firmware:
@@ -139,6 +146,8 @@ spec:
                         - digest
                         type: object
                       secureBoot:
+                        description: 'SecureBoot is false too when it was on but bypassed:
+                          by a firmware debugger, or by shim''s validation being off.'
                         type: boolean
                     type: object
                   pcrs:
@@ -146,15 +155,18 @@ spec:
                       description: Hex is a digest in lower-case hex.
                       maxLength: 128
                       type: string
-                    description: PCRs maps the index of each boot PCR (0 to 15, but
-                      not 10) to its value.
+                    description: |-
+                      PCRs maps the index of each boot PCR (0 to 15, but not 10) to its value. One of 0 to 7 is
+                      absent if the firmware did not measure into it, since the OS could give it any value.
                     maxProperties: 24
                     type: object
                   tpm:
                     description: TPMClaims is what the TPM signed about itself.
                     properties:
                       firmwareVersion:
-                        description: FirmwareVersion is the TPM's own, as 16 hex digits.
+                        description: |-
+                          FirmwareVersion is the TPM's own, as 16 hex digits. It is absent unless the attestation key is a
+                          primary key of the endorsement or platform hierarchy: for other keys the TPM masks it.
                         maxLength: 128
                         type: string
                       resetCount:
@@ -167,7 +179,6 @@ spec:
                         format: int64
                         type: integer
                     required:
-                    - firmwareVersion
                     - resetCount
                     - restartCount
                     type: object
@@ -328,8 +339,9 @@ spec:
                     description: Boot is absent when the node has no boot log.
                     properties:
                       applications:
-                        description: 'Applications are the programs that the firmware
-                          started, in order: boot loaders and the kernel.'
+                        description: |-
+                          Applications are the programs that the firmware started, in order: boot loaders and the kernel.
+                          Each digest is listed once. If the list is empty, nothing is proved.
                         items:
                           description: Measured is something that was hashed into
                             a PCR.
@@ -338,6 +350,11 @@ spec:
                               description: Hex is a digest in lower-case hex.
                               maxLength: 128
                               type: string
+                            file:
+                              description: |-
+                                File marks the kernel that GRUB read while Secure Boot was off. Its digest is of the whole file,
+                                where others are Authenticode digests, and only the log's word says that this file is the kernel.
+                              type: boolean
                             hint:
                               description: 'Hint is the name that the log gives it.
                                 No digest binds the name: it is for people, and no
@@ -372,7 +389,8 @@ spec:
                         maxItems: 32
                         type: array
                       cmdline:
-                        description: Cmdline is the kernel's command line.
+                        description: Cmdline is the kernel's command line, as /proc/cmdline
+                          shows it.
                         maxLength: 8192
                         type: string
                       firmware:
@@ -390,6 +408,8 @@ spec:
                         - digest
                         type: object
                       secureBoot:
+                        description: 'SecureBoot is false too when it was on but bypassed:
+                          by a firmware debugger, or by shim''s validation being off.'
                         type: boolean
                     type: object
                   pcrs:
@@ -397,15 +417,18 @@ spec:
                       description: Hex is a digest in lower-case hex.
                       maxLength: 128
                       type: string
-                    description: PCRs maps the index of each boot PCR (0 to 15, but
-                      not 10) to its value.
+                    description: |-
+                      PCRs maps the index of each boot PCR (0 to 15, but not 10) to its value. One of 0 to 7 is
+                      absent if the firmware did not measure into it, since the OS could give it any value.
                     maxProperties: 24
                     type: object
                   tpm:
                     description: TPMClaims is what the TPM signed about itself.
                     properties:
                       firmwareVersion:
-                        description: FirmwareVersion is the TPM's own, as 16 hex digits.
+                        description: |-
+                          FirmwareVersion is the TPM's own, as 16 hex digits. It is absent unless the attestation key is a
+                          primary key of the endorsement or platform hierarchy: for other keys the TPM masks it.
                         maxLength: 128
                         type: string
                       resetCount:
@@ -418,7 +441,6 @@ spec:
                         format: int64
                         type: integer
                     required:
-                    - firmwareVersion
                     - resetCount
                     - restartCount
                     type: object
