@@ -38,6 +38,8 @@ type ClusterConfigSpec struct {
 	Enforcement EnforcementConfig `json:"enforcement,omitzero"`
 	// +optional
 	Network NetworkConfig `json:"network,omitzero"`
+	// +optional
+	Vault VaultConfig `json:"vault,omitzero"`
 }
 
 // Duration is a length of time such as 10s, 5m or 1h30m.

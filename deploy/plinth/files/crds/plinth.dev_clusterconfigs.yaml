@@ -125,6 +125,80 @@ spec:
                 description: NetworkConfig holds the cluster-wide settings of network
                   baselines.
                 type: object
+              vault:
+                description: |-
+                  VaultConfig is what the cluster's admin lets VaultUnseals do beyond their own pods. Without it, a
+                  namespace's tenant could aim the aggregator and the nodes at any host that they reach.
+                properties:
+                  allowedAddresses:
+                    description: |-
+                      AllowedAddresses lists what external.addresses and shares.kv.address may hold, such as
+                      https://vault.example.com:8200. A host may start with "*.". Default: nothing.
+                    items:
+                      maxLength: 280
+                      type: string
+                      x-kubernetes-validations:
+                      - message: must be an address such as https://vault.example.com:8200
+                          or https://*.example.com:8200
+                        rule: self.matches('^https?://(([*][.])?[-A-Za-z0-9_.]+|[[][0-9A-Fa-f:.]+[]])(:[0-9]{1,5})?/?$')
+                    maxItems: 128
+                    type: array
+                  externalNodes:
+                    description: 'ExternalNodes selects the nodes whose agents may
+                      unseal Vaults outside the cluster. Default: none.'
+                    properties:
+                      matchExpressions:
+                        items:
+                          description: Requirement is one test of a Selector.
+                          properties:
+                            key:
+                              description: LabelKey is the key of a Kubernetes label.
+                              maxLength: 317
+                              pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
+                              type: string
+                            operator:
+                              description: A label selector operator is the set of
+                                operators that can be used in a selector requirement.
+                              enum:
+                              - In
+                              - NotIn
+                              - Exists
+                              - DoesNotExist
+                              type: string
+                            values:
+                              items:
+                                description: LabelValue is the value of a Kubernetes
+                                  label.
+                                maxLength: 63
+                                pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?)?$
+                                type: string
+                              maxItems: 256
+                              type: array
+                          required:
+                          - key
+                          - operator
+                          type: object
+                          x-kubernetes-validations:
+                          - message: In and NotIn need values; Exists and DoesNotExist
+                              take none
+                            rule: (self.operator in ['In', 'NotIn']) == (has(self.values)
+                              && size(self.values) > 0)
+                        maxItems: 32
+                        type: array
+                      matchLabels:
+                        additionalProperties:
+                          description: LabelValue is the value of a Kubernetes label.
+                          maxLength: 63
+                          pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?)?$
+                          type: string
+                        maxProperties: 32
+                        type: object
+                        x-kubernetes-validations:
+                        - message: every key must be a valid label key
+                          rule: self.all(k, !format.qualifiedName().validate(k).hasValue())
+                    type: object
+                    x-kubernetes-map-type: atomic
+                type: object
             type: object
           status:
             default:
@@ -235,6 +309,82 @@ spec:
                   network:
                     description: NetworkConfig holds the cluster-wide settings of
                       network baselines.
+                    type: object
+                  vault:
+                    description: |-
+                      VaultConfig is what the cluster's admin lets VaultUnseals do beyond their own pods. Without it, a
+                      namespace's tenant could aim the aggregator and the nodes at any host that they reach.
+                    properties:
+                      allowedAddresses:
+                        description: |-
+                          AllowedAddresses lists what external.addresses and shares.kv.address may hold, such as
+                          https://vault.example.com:8200. A host may start with "*.". Default: nothing.
+                        items:
+                          maxLength: 280
+                          type: string
+                          x-kubernetes-validations:
+                          - message: must be an address such as https://vault.example.com:8200
+                              or https://*.example.com:8200
+                            rule: self.matches('^https?://(([*][.])?[-A-Za-z0-9_.]+|[[][0-9A-Fa-f:.]+[]])(:[0-9]{1,5})?/?$')
+                        maxItems: 128
+                        type: array
+                      externalNodes:
+                        description: 'ExternalNodes selects the nodes whose agents
+                          may unseal Vaults outside the cluster. Default: none.'
+                        properties:
+                          matchExpressions:
+                            items:
+                              description: Requirement is one test of a Selector.
+                              properties:
+                                key:
+                                  description: LabelKey is the key of a Kubernetes
+                                    label.
+                                  maxLength: 317
+                                  pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
+                                  type: string
+                                operator:
+                                  description: A label selector operator is the set
+                                    of operators that can be used in a selector requirement.
+                                  enum:
+                                  - In
+                                  - NotIn
+                                  - Exists
+                                  - DoesNotExist
+                                  type: string
+                                values:
+                                  items:
+                                    description: LabelValue is the value of a Kubernetes
+                                      label.
+                                    maxLength: 63
+                                    pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?)?$
+                                    type: string
+                                  maxItems: 256
+                                  type: array
+                              required:
+                              - key
+                              - operator
+                              type: object
+                              x-kubernetes-validations:
+                              - message: In and NotIn need values; Exists and DoesNotExist
+                                  take none
+                                rule: (self.operator in ['In', 'NotIn']) == (has(self.values)
+                                  && size(self.values) > 0)
+                            maxItems: 32
+                            type: array
+                          matchLabels:
+                            additionalProperties:
+                              description: LabelValue is the value of a Kubernetes
+                                label.
+                              maxLength: 63
+                              pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?)?$
+                              type: string
+                            maxProperties: 32
+                            type: object
+                            x-kubernetes-validations:
+                            - message: every key must be a valid label key
+                              rule: self.all(k, !format.qualifiedName().validate(k).hasValue())
+                        type: object
+                        x-kubernetes-map-type: atomic
                     type: object
                 type: object
               budget:
