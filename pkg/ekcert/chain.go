@@ -22,6 +22,9 @@ func Chain(cert *x509.Certificate, intermediates, roots []*x509.Certificate, at 
 	if !forEndorsement(cert) {
 		return nil, errors.New("the certificate is not for an endorsement key: its extended key usage lacks 2.23.133.8.1")
 	}
+	if cert.SignatureAlgorithm == x509.SHA1WithRSA || cert.SignatureAlgorithm == x509.ECDSAWithSHA1 {
+		return nil, errors.New("the certificate is signed with SHA-1, which can be forged: pin the key by its hash")
+	}
 	chain, err := buildChain(cert, intermediates, roots, at)
 	if err != nil {
 		return nil, err

@@ -93,7 +93,11 @@ func Subject(der []byte) (subject string, isCertificate bool) {
 	if !ok || !complete {
 		return "", false
 	}
-	if name, ok := parseName(fields[fieldSubject]); ok {
+	if sequence, ok := parseName(fields[fieldSubject]); ok {
+		var name pkix.Name
+		name.FillFromRDNSequence(&sequence)
+		// Go would print the other attributes, such as a mail address, in hex.
+		name.Names = nil
 		subject = name.String()
 	}
 	return subject, true
