@@ -111,9 +111,6 @@ func (e *Entry) appendExtend(b []byte, bank, by crypto.Hash) []byte {
 // hashes maps the kernel's names to the hashes that are also PCR banks.
 var hashes = map[string]crypto.Hash{"sha1": crypto.SHA1, "sha256": crypto.SHA256, "sha384": crypto.SHA384, "sha512": crypto.SHA512}
 
-// Hash returns the hash that the kernel and the API call name, or 0.
-func Hash(name string) crypto.Hash { return hashes[name] }
-
 // appendSum calls each hash directly: going through hash.Hash would double the cost of an entry.
 func appendSum(b []byte, hash crypto.Hash, data []byte) []byte {
 	switch hash {
