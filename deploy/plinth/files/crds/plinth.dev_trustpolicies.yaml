@@ -76,8 +76,18 @@ spec:
                 - NoExecute
                 type: string
               boot:
-                description: BootPolicy says which boots are acceptable.
+                description: BootPolicy says which boots are acceptable. A boot must
+                  meet every field that is set.
                 properties:
+                  allowSHA1:
+                    description: AllowSHA1 accepts a TPM whose only usable PCR bank
+                      is SHA-1.
+                    type: boolean
+                  allowUnmeasuredBanks:
+                    description: |-
+                      AllowUnmeasuredBanks accepts a TPM with a further bank that its firmware leaves empty. Whatever
+                      boots such a machine can fill that bank with any boot that it likes.
+                    type: boolean
                   allowed:
                     description: Allowed lists sets of PCR values. Any one suffices,
                       so an upgrade can overlap.
@@ -110,6 +120,82 @@ spec:
                       type: object
                     maxItems: 256
                     type: array
+                    x-kubernetes-validations:
+                    - message: list at least one set of PCRs, or leave the field out
+                        to accept any
+                      rule: size(self) > 0
+                  applications:
+                    description: Applications lists the boot loaders and kernels that
+                      may start. Each that did start must be here.
+                    items:
+                      description: NamedDigest is one entry of an allow list.
+                      properties:
+                        digest:
+                          description: Digest is a hash in hex. Letter case and a
+                            leading 0x do not matter.
+                          maxLength: 130
+                          pattern: ^(0[xX])?([0-9a-fA-F]{40}|[0-9a-fA-F]{64}|[0-9a-fA-F]{96}|[0-9a-fA-F]{128})$
+                          type: string
+                        name:
+                          description: Name is for people.
+                          maxLength: 128
+                          type: string
+                      required:
+                      - digest
+                      type: object
+                    maxItems: 256
+                    type: array
+                    x-kubernetes-validations:
+                    - message: list at least one application, or leave the field out
+                        to accept any
+                      rule: size(self) > 0
+                  cmdlines:
+                    description: Cmdlines lists the acceptable kernel command lines.
+                      Any one suffices.
+                    items:
+                      description: |-
+                        CmdlinePattern is a kernel command line, argument for argument and in order. Within a value, a mask
+                        stands for what differs from host to host: <uuid>, <mac>, <ip>, <number>, <hex>, <version> or <name>.
+                      maxLength: 8192
+                      type: string
+                      x-kubernetes-validations:
+                      - message: the masks are <uuid>, <mac>, <ip>, <number>, <hex>,
+                          <version> and <name>; write a plain < as <lt>
+                        rule: self.matches('^([^<]|<(uuid|mac|ip|number|hex|version|name|lt)>)*$')
+                      - message: a mask can stand only for part of a value, after
+                          the argument's =
+                        rule: '!self.matches(''(^|[[:space:]])[^=/[:space:]]*<([^l]|l[^t])'')'
+                    maxItems: 64
+                    type: array
+                    x-kubernetes-validations:
+                    - message: list at least one command line, or leave the field
+                        out to accept any
+                      rule: size(self) > 0
+                  firmware:
+                    description: Firmware lists the acceptable firmware, by the digest
+                      in a node's claims.
+                    items:
+                      description: NamedDigest is one entry of an allow list.
+                      properties:
+                        digest:
+                          description: Digest is a hash in hex. Letter case and a
+                            leading 0x do not matter.
+                          maxLength: 130
+                          pattern: ^(0[xX])?([0-9a-fA-F]{40}|[0-9a-fA-F]{64}|[0-9a-fA-F]{96}|[0-9a-fA-F]{128})$
+                          type: string
+                        name:
+                          description: Name is for people.
+                          maxLength: 128
+                          type: string
+                      required:
+                      - digest
+                      type: object
+                    maxItems: 256
+                    type: array
+                    x-kubernetes-validations:
+                    - message: list at least one firmware, or leave the field out
+                        to accept any
+                      rule: size(self) > 0
                   secureBoot:
                     description: SecureBoot demands proof that Secure Boot was on.
                     type: boolean
@@ -269,8 +355,49 @@ spec:
               runtime:
                 description: Runtime judges the files that the kernel's IMA measures.
                 properties:
+                  allowSHA1:
+                    description: AllowSHA1 accepts SHA-1 file digests, and kernels
+                      before 5.8, which extend every bank with SHA-1.
+                    type: boolean
+                  allowViolations:
+                    description: |-
+                      AllowViolations accepts entries for files that were open for writing while they were read.
+                      Nothing proves which files those were, so Exclude does not apply to them.
+                    type: boolean
+                  digests:
+                    description: Digests are a few more allowed digests.
+                    items:
+                      description: NamedDigest is one entry of an allow list.
+                      properties:
+                        digest:
+                          description: Digest is a hash in hex. Letter case and a
+                            leading 0x do not matter.
+                          maxLength: 130
+                          pattern: ^(0[xX])?([0-9a-fA-F]{40}|[0-9a-fA-F]{64}|[0-9a-fA-F]{96}|[0-9a-fA-F]{128})$
+                          type: string
+                        name:
+                          description: Name is for people.
+                          maxLength: 128
+                          type: string
+                      required:
+                      - digest
+                      type: object
+                    maxItems: 256
+                    type: array
+                  exclude:
+                    description: |-
+                      Exclude lists paths that are not judged: * matches within one name and ** across directories.
+                      A container chooses its own paths, so anyone who can run one can use an exclusion.
+                    items:
+                      maxLength: 512
+                      minLength: 1
+                      type: string
+                    maxItems: 256
+                    type: array
                   lists:
-                    description: Lists hold allowed digests.
+                    description: |-
+                      Lists hold allowed digests: the output of sha256sum, a Keylime runtime policy, or what
+                      `plinth policy list` makes of larger ones.
                     items:
                       description: ConfigMapRef names a ConfigMap in the aggregator's
                         namespace. Every key of it is read.
@@ -284,7 +411,24 @@ spec:
                       type: object
                     maxItems: 64
                     type: array
+                  signingKeys:
+                    description: SigningKeys holds the certificates or public keys,
+                      in PEM or DER, whose IMA signatures admit a file.
+                    properties:
+                      configMap:
+                        maxLength: 253
+                        minLength: 1
+                        type: string
+                    required:
+                    - configMap
+                    type: object
                 type: object
+                x-kubernetes-validations:
+                - message: 'this would allow no file at all: give lists, digests or
+                    signingKeys'
+                  rule: (has(self.lists) && size(self.lists) > 0) || (has(self.digests)
+                    && size(self.digests) > 0) || has(self.signingKeys) || (has(self.exclude)
+                    && size(self.exclude) > 0)
             type: object
             x-kubernetes-validations:
             - message: 'a policy with external verdicts sees no TPM evidence: leave
@@ -311,8 +455,18 @@ spec:
                     - NoExecute
                     type: string
                   boot:
-                    description: BootPolicy says which boots are acceptable.
+                    description: BootPolicy says which boots are acceptable. A boot
+                      must meet every field that is set.
                     properties:
+                      allowSHA1:
+                        description: AllowSHA1 accepts a TPM whose only usable PCR
+                          bank is SHA-1.
+                        type: boolean
+                      allowUnmeasuredBanks:
+                        description: |-
+                          AllowUnmeasuredBanks accepts a TPM with a further bank that its firmware leaves empty. Whatever
+                          boots such a machine can fill that bank with any boot that it likes.
+                        type: boolean
                       allowed:
                         description: Allowed lists sets of PCR values. Any one suffices,
                           so an upgrade can overlap.
@@ -346,6 +500,82 @@ spec:
                           type: object
                         maxItems: 256
                         type: array
+                        x-kubernetes-validations:
+                        - message: list at least one set of PCRs, or leave the field
+                            out to accept any
+                          rule: size(self) > 0
+                      applications:
+                        description: Applications lists the boot loaders and kernels
+                          that may start. Each that did start must be here.
+                        items:
+                          description: NamedDigest is one entry of an allow list.
+                          properties:
+                            digest:
+                              description: Digest is a hash in hex. Letter case and
+                                a leading 0x do not matter.
+                              maxLength: 130
+                              pattern: ^(0[xX])?([0-9a-fA-F]{40}|[0-9a-fA-F]{64}|[0-9a-fA-F]{96}|[0-9a-fA-F]{128})$
+                              type: string
+                            name:
+                              description: Name is for people.
+                              maxLength: 128
+                              type: string
+                          required:
+                          - digest
+                          type: object
+                        maxItems: 256
+                        type: array
+                        x-kubernetes-validations:
+                        - message: list at least one application, or leave the field
+                            out to accept any
+                          rule: size(self) > 0
+                      cmdlines:
+                        description: Cmdlines lists the acceptable kernel command
+                          lines. Any one suffices.
+                        items:
+                          description: |-
+                            CmdlinePattern is a kernel command line, argument for argument and in order. Within a value, a mask
+                            stands for what differs from host to host: <uuid>, <mac>, <ip>, <number>, <hex>, <version> or <name>.
+                          maxLength: 8192
+                          type: string
+                          x-kubernetes-validations:
+                          - message: the masks are <uuid>, <mac>, <ip>, <number>,
+                              <hex>, <version> and <name>; write a plain < as <lt>
+                            rule: self.matches('^([^<]|<(uuid|mac|ip|number|hex|version|name|lt)>)*$')
+                          - message: a mask can stand only for part of a value, after
+                              the argument's =
+                            rule: '!self.matches(''(^|[[:space:]])[^=/[:space:]]*<([^l]|l[^t])'')'
+                        maxItems: 64
+                        type: array
+                        x-kubernetes-validations:
+                        - message: list at least one command line, or leave the field
+                            out to accept any
+                          rule: size(self) > 0
+                      firmware:
+                        description: Firmware lists the acceptable firmware, by the
+                          digest in a node's claims.
+                        items:
+                          description: NamedDigest is one entry of an allow list.
+                          properties:
+                            digest:
+                              description: Digest is a hash in hex. Letter case and
+                                a leading 0x do not matter.
+                              maxLength: 130
+                              pattern: ^(0[xX])?([0-9a-fA-F]{40}|[0-9a-fA-F]{64}|[0-9a-fA-F]{96}|[0-9a-fA-F]{128})$
+                              type: string
+                            name:
+                              description: Name is for people.
+                              maxLength: 128
+                              type: string
+                          required:
+                          - digest
+                          type: object
+                        maxItems: 256
+                        type: array
+                        x-kubernetes-validations:
+                        - message: list at least one firmware, or leave the field
+                            out to accept any
+                          rule: size(self) > 0
                       secureBoot:
                         description: SecureBoot demands proof that Secure Boot was
                           on.
@@ -508,8 +738,49 @@ spec:
                   runtime:
                     description: Runtime judges the files that the kernel's IMA measures.
                     properties:
+                      allowSHA1:
+                        description: AllowSHA1 accepts SHA-1 file digests, and kernels
+                          before 5.8, which extend every bank with SHA-1.
+                        type: boolean
+                      allowViolations:
+                        description: |-
+                          AllowViolations accepts entries for files that were open for writing while they were read.
+                          Nothing proves which files those were, so Exclude does not apply to them.
+                        type: boolean
+                      digests:
+                        description: Digests are a few more allowed digests.
+                        items:
+                          description: NamedDigest is one entry of an allow list.
+                          properties:
+                            digest:
+                              description: Digest is a hash in hex. Letter case and
+                                a leading 0x do not matter.
+                              maxLength: 130
+                              pattern: ^(0[xX])?([0-9a-fA-F]{40}|[0-9a-fA-F]{64}|[0-9a-fA-F]{96}|[0-9a-fA-F]{128})$
+                              type: string
+                            name:
+                              description: Name is for people.
+                              maxLength: 128
+                              type: string
+                          required:
+                          - digest
+                          type: object
+                        maxItems: 256
+                        type: array
+                      exclude:
+                        description: |-
+                          Exclude lists paths that are not judged: * matches within one name and ** across directories.
+                          A container chooses its own paths, so anyone who can run one can use an exclusion.
+                        items:
+                          maxLength: 512
+                          minLength: 1
+                          type: string
+                        maxItems: 256
+                        type: array
                       lists:
-                        description: Lists hold allowed digests.
+                        description: |-
+                          Lists hold allowed digests: the output of sha256sum, a Keylime runtime policy, or what
+                          `plinth policy list` makes of larger ones.
                         items:
                           description: ConfigMapRef names a ConfigMap in the aggregator's
                             namespace. Every key of it is read.
@@ -523,7 +794,24 @@ spec:
                           type: object
                         maxItems: 64
                         type: array
+                      signingKeys:
+                        description: SigningKeys holds the certificates or public
+                          keys, in PEM or DER, whose IMA signatures admit a file.
+                        properties:
+                          configMap:
+                            maxLength: 253
+                            minLength: 1
+                            type: string
+                        required:
+                        - configMap
+                        type: object
                     type: object
+                    x-kubernetes-validations:
+                    - message: 'this would allow no file at all: give lists, digests
+                        or signingKeys'
+                      rule: (has(self.lists) && size(self.lists) > 0) || (has(self.digests)
+                        && size(self.digests) > 0) || has(self.signingKeys) || (has(self.exclude)
+                        && size(self.exclude) > 0)
                 type: object
                 x-kubernetes-validations:
                 - message: 'a policy with external verdicts sees no TPM evidence:
