@@ -1,12 +1,50 @@
 # The programs are static, and one setting for every target keeps one build cache.
 export CGO_ENABLED := 0
 
-PROGRAMS := ./pkg/cmd/plinth ./agent/cmd/plinth-agent ./aggregator/cmd/plinth-aggregator ./e2e/cmd/plinth-testbed
+# What `make test`, `make bench` and `make lint` cover.
+PACKAGES ?= ./...
+# Further flags for `go test`, such as -run or -v.
+TESTFLAGS ?=
+# How many packages are tested at once. Each under e2e/ runs a control plane, which keeps a core busy.
+JOBS ?= 2
 
-.PHONY: build generate
+TESTBED := bin/plinth-testbed
+WITH_TOOLS := PATH="$(CURDIR)/bin/tools:$$PATH"
+
+.DEFAULT_GOAL := help
+.NOTPARALLEL:
+.PHONY: help build tools up down test demo bench lint generate
+
+help: ## List the targets
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-9s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
 
 build: ## Put the programs in bin/
-	go build -o bin/ $(PROGRAMS)
+	go build -o bin/ $(addprefix ./,$(wildcard */cmd/*))
+
+tools: build ## Install Kubernetes, Vault and swtpm if need be, and link them into bin/tools/
+	$(TESTBED) tools --link bin/tools
+
+up: build ## Start a testbed with three Trusted nodes in the background
+	@$(TESTBED) up
+
+# It must work even while the source does not compile.
+down: ## Stop that testbed and remove .testbed/
+	@test -x $(TESTBED) || test ! -e .testbed || $(MAKE) build
+	@test ! -e .testbed || $(TESTBED) down
+
+test: tools ## Run every test, end-to-end ones included
+	$(WITH_TOOLS) go test -p $(JOBS) $(TESTFLAGS) $(PACKAGES)
+
+demo: build ## Narrate Plinth at work on a testbed of its own
+	@$(TESTBED) demo
+
+bench: tools ## Measure Plinth against its baselines, and write bench.json
+	$(WITH_TOOLS) $(TESTBED) bench $(PACKAGES)
+
+lint: build ## Run go vet and golangci-lint
+	go vet $(PACKAGES)
+	$(TESTBED) tools --link bin/tools golangci-lint
+	bin/tools/golangci-lint run $(PACKAGES)
 
 generate: ## Derive the deep-copy code and the CRDs from the API types
 	go tool controller-gen object crd paths=./pkg/api/... output:crd:dir=deploy/plinth/files/crds

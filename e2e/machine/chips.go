@@ -30,6 +30,17 @@ const (
 	NoChip Chip = "none"
 )
 
+// ParseChip returns the kind with a name.
+func ParseChip(name string) (Chip, error) {
+	switch chip := Chip(name); chip {
+	case "certified":
+		return Certified, nil
+	case Foreign, Uncertified, NoChip:
+		return chip, nil
+	}
+	return "", fmt.Errorf("there is no kind of TPM %q: the choices are certified, %s, %s and %s", name, Foreign, Uncertified, NoChip)
+}
+
 // stateFile is all that swtpm keeps of a TPM that is off.
 const stateFile = "tpm2-00.permall"
 

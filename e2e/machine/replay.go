@@ -4,24 +4,21 @@ import (
 	"crypto"
 	"crypto/sha256"
 
-	"github.com/google/go-eventlog/register"
-	"github.com/google/go-eventlog/tcg"
-
+	"plinth.dev/plinth/pkg/api/v1alpha1"
+	"plinth.dev/plinth/pkg/eventlog"
 	"plinth.dev/plinth/pkg/ima"
 	"plinth.dev/plinth/pkg/sampleboot"
 )
 
 // replay extends the PCRs as the firmware and the kernel did.
 func (m *Machine) replay(boot sampleboot.Boot) error {
-	log, err := tcg.ParseEventLog(boot.EventLog(), tcg.ParseOpts{})
+	log, err := eventlog.Parse(boot.EventLog())
 	if err != nil {
 		return err
 	}
 	var extensions []extension
-	for _, event := range log.Events(register.HashSHA256) {
-		if event.Type != tcg.NoAction {
-			extensions = append(extensions, extension{event.Index, event.Digest})
-		}
+	for event := range log.Measurements() {
+		extensions = append(extensions, extension{int(event.PCR), event.Digest(v1alpha1.SHA256)})
 	}
 	for entry, err := range ima.Entries(boot.IMA()) {
 		if err != nil {

@@ -2,8 +2,6 @@ package machine
 
 import (
 	"context"
-	"crypto/sha256"
-	"crypto/x509"
 	"errors"
 	"fmt"
 	"os/exec"
@@ -16,6 +14,7 @@ import (
 	"plinth.dev/plinth/e2e/process"
 	"plinth.dev/plinth/e2e/tools"
 	"plinth.dev/plinth/pkg/api/v1alpha1"
+	"plinth.dev/plinth/pkg/ekcert"
 )
 
 const (
@@ -115,16 +114,7 @@ func (m *Machine) EndorsementKey() (hash v1alpha1.KeyHash, err error) {
 		if err != nil {
 			return fmt.Errorf("reading the endorsement key: %w", err)
 		}
-		area, err := key.OutPublic.Contents()
-		if err != nil {
-			return err
-		}
-		public, err := tpm2.Pub(*area)
-		if err != nil {
-			return err
-		}
-		der, err := x509.MarshalPKIXPublicKey(public)
-		hash = v1alpha1.KeyHash(fmt.Sprintf("%x", sha256.Sum256(der)))
+		hash, err = ekcert.KeyHash(key.OutPublic.Bytes())
 		return err
 	})
 	return hash, err

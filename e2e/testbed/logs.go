@@ -30,6 +30,9 @@ func (bed *Testbed) logSizes() map[string]int64 {
 	return sizes
 }
 
+// RecentLogs quotes the end of each log that says something of Plinth.
+func (bed *Testbed) RecentLogs() string { return bed.logsSince(nil) }
+
 // logsSince quotes the end of each log that has grown past its size.
 func (bed *Testbed) logsSince(sizes map[string]int64) string {
 	var quoted strings.Builder

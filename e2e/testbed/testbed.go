@@ -92,7 +92,7 @@ func Start(ctx context.Context, options Options) (*Testbed, error) {
 	bed.OnStop(bed.ports.Release)
 	if err := bed.start(ctx); err != nil {
 		if bed.ControlPlane != nil && ctx.Err() == nil {
-			err = fmt.Errorf("%w%s", err, bed.logsSince(nil))
+			err = fmt.Errorf("%w%s", err, bed.RecentLogs())
 		}
 		bed.Stop()
 		return nil, err

@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"sync"
 
 	"plinth.dev/plinth/e2e/process"
 )
@@ -15,11 +16,43 @@ import (
 // Path returns the tool's program: the one on PATH if its version fits, else the one in the user's cache
 // folder, which it installs first if need be, showing progress on standard error.
 func (t Tool) Path(ctx context.Context) (string, error) {
+	if path, ok := found.Load(t.Name); ok {
+		return path.(string), nil
+	}
 	cache, err := os.UserCacheDir()
 	if err != nil {
 		return "", fmt.Errorf("finding a folder for %s: %w", t.Name, err)
 	}
-	return store{dir: filepath.Join(cache, "plinth", "tools"), progress: os.Stderr}.get(ctx, t)
+	path, err := store{dir: filepath.Join(cache, "plinth", "tools"), progress: os.Stderr}.get(ctx, t)
+	if err == nil {
+		found.Store(t.Name, path)
+	}
+	return path, err
+}
+
+// found holds the path of each tool that this process has looked for, by name.
+var found sync.Map
+
+// Link fills a folder with links to the tools, for use in PATH.
+func Link(ctx context.Context, dir string, tools ...Tool) error {
+	if err := os.MkdirAll(dir, 0o755); err != nil {
+		return err
+	}
+	for _, tool := range tools {
+		// The old link goes first, lest it be found on PATH and linked to itself.
+		link := filepath.Join(dir, tool.Name)
+		if err := os.RemoveAll(link); err != nil {
+			return err
+		}
+		path, err := tool.Path(ctx)
+		if err != nil {
+			return err
+		}
+		if err := os.Symlink(path, link); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // store is a folder of installed tools.
@@ -72,6 +105,10 @@ func (s store) find(ctx context.Context, t Tool) string {
 	if path, err := exec.LookPath(t.Name); err == nil {
 		// The status says nothing: swtpm_setup 0.7 exits with 1 after printing its version.
 		if output, _ := exec.CommandContext(ctx, path, t.versionArgs...).Output(); t.fits.Match(output) {
+			// A link may be gone tomorrow, and swtpm_setup's helpers lie beside the real file.
+			if target, err := filepath.EvalSymlinks(path); err == nil && filepath.Base(target) == t.Name {
+				return target
+			}
 			return path
 		}
 	}

@@ -63,9 +63,13 @@ var (
 	Swtpm      = swtpm("swtpm")
 	SwtpmSetup = swtpm("swtpm_setup")
 
+	// Testbed lists what the testbed and the tests need.
+	Testbed = []Tool{APIServer, ControllerManager, Scheduler, Kubectl, Vault, Swtpm, SwtpmSetup}
 	// All lists every tool.
-	All = []Tool{APIServer, ControllerManager, Scheduler, Kubectl, Vault, Swtpm, SwtpmSetup, GolangCILint}
+	All = append([]Tool{GolangCILint}, Testbed...)
 )
+
+func (t Tool) String() string { return t.Name }
 
 func kubernetes(name, conda string, versionArgs ...string) Tool {
 	return Tool{
