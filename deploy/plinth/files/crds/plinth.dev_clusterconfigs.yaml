@@ -124,6 +124,130 @@ spec:
               network:
                 description: NetworkConfig holds the cluster-wide settings of network
                   baselines.
+                properties:
+                  clusterRanges:
+                    description: |-
+                      ClusterRanges are the addresses of the cluster's pods and nodes, which the preset block-metadata
+                      leaves out of the outside world. Default: every private range, for each address family not named.
+                    items:
+                      description: CIDR is a range of IPv4 or IPv6 addresses, such
+                        as 10.0.0.0/8.
+                      format: cidr
+                      maxLength: 43
+                      type: string
+                    maxItems: 64
+                    type: array
+                  dns:
+                    description: DNSConfig says where the cluster's DNS is, which
+                      every preset allows.
+                    properties:
+                      addresses:
+                        description: Addresses are further servers, on port 53, such
+                          as a node-local cache.
+                        items:
+                          description: CIDR is a range of IPv4 or IPv6 addresses,
+                            such as 10.0.0.0/8.
+                          format: cidr
+                          maxLength: 43
+                          type: string
+                        maxItems: 16
+                        type: array
+                      namespace:
+                        description: Namespace holds its pods. Default kube-system.
+                        maxLength: 63
+                        pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                        type: string
+                      podSelector:
+                        description: PodSelector picks them. Default k8s-app=kube-dns.
+                        properties:
+                          matchExpressions:
+                            items:
+                              description: Requirement is one test of a Selector.
+                              properties:
+                                key:
+                                  description: LabelKey is the key of a Kubernetes
+                                    label.
+                                  maxLength: 317
+                                  pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
+                                  type: string
+                                operator:
+                                  description: A label selector operator is the set
+                                    of operators that can be used in a selector requirement.
+                                  enum:
+                                  - In
+                                  - NotIn
+                                  - Exists
+                                  - DoesNotExist
+                                  type: string
+                                values:
+                                  items:
+                                    description: LabelValue is the value of a Kubernetes
+                                      label.
+                                    maxLength: 63
+                                    pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?)?$
+                                    type: string
+                                  maxItems: 256
+                                  type: array
+                              required:
+                              - key
+                              - operator
+                              type: object
+                              x-kubernetes-validations:
+                              - message: In and NotIn need values; Exists and DoesNotExist
+                                  take none
+                                rule: (self.operator in ['In', 'NotIn']) == (has(self.values)
+                                  && size(self.values) > 0)
+                            maxItems: 32
+                            type: array
+                          matchLabels:
+                            additionalProperties:
+                              description: LabelValue is the value of a Kubernetes
+                                label.
+                              maxLength: 63
+                              pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?)?$
+                              type: string
+                            maxProperties: 32
+                            type: object
+                            x-kubernetes-validations:
+                            - message: every key must be a valid label key
+                              rule: self.all(k, !format.qualifiedName().validate(k).hasValue())
+                        type: object
+                        x-kubernetes-map-type: atomic
+                      port:
+                        description: Port is the one that they listen on. Default
+                          53.
+                        format: int32
+                        maximum: 65535
+                        minimum: 1
+                        type: integer
+                    type: object
+                  enforce:
+                    description: Enforce ignores the annotation by which a namespace
+                      chooses its baselines.
+                    type: boolean
+                  excludeNamespaces:
+                    description: ExcludeNamespaces get no baseline. Nor does Plinth's
+                      own namespace, nor kube-system by default.
+                    items:
+                      description: NamespaceName is the name of a namespace.
+                      maxLength: 63
+                      pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                      type: string
+                    maxItems: 1024
+                    type: array
+                  includeKubeSystem:
+                    description: IncludeKubeSystem lets baselines select kube-system.
+                    type: boolean
+                  systemNamespaces:
+                    description: SystemNamespaces are closed to other namespaces by
+                      the presets, as kube-system and Plinth's own are.
+                    items:
+                      description: NamespaceName is the name of a namespace.
+                      maxLength: 63
+                      pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                      type: string
+                    maxItems: 64
+                    type: array
                 type: object
               vault:
                 description: |-
@@ -309,6 +433,131 @@ spec:
                   network:
                     description: NetworkConfig holds the cluster-wide settings of
                       network baselines.
+                    properties:
+                      clusterRanges:
+                        description: |-
+                          ClusterRanges are the addresses of the cluster's pods and nodes, which the preset block-metadata
+                          leaves out of the outside world. Default: every private range, for each address family not named.
+                        items:
+                          description: CIDR is a range of IPv4 or IPv6 addresses,
+                            such as 10.0.0.0/8.
+                          format: cidr
+                          maxLength: 43
+                          type: string
+                        maxItems: 64
+                        type: array
+                      dns:
+                        description: DNSConfig says where the cluster's DNS is, which
+                          every preset allows.
+                        properties:
+                          addresses:
+                            description: Addresses are further servers, on port 53,
+                              such as a node-local cache.
+                            items:
+                              description: CIDR is a range of IPv4 or IPv6 addresses,
+                                such as 10.0.0.0/8.
+                              format: cidr
+                              maxLength: 43
+                              type: string
+                            maxItems: 16
+                            type: array
+                          namespace:
+                            description: Namespace holds its pods. Default kube-system.
+                            maxLength: 63
+                            pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                            type: string
+                          podSelector:
+                            description: PodSelector picks them. Default k8s-app=kube-dns.
+                            properties:
+                              matchExpressions:
+                                items:
+                                  description: Requirement is one test of a Selector.
+                                  properties:
+                                    key:
+                                      description: LabelKey is the key of a Kubernetes
+                                        label.
+                                      maxLength: 317
+                                      pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
+                                      type: string
+                                    operator:
+                                      description: A label selector operator is the
+                                        set of operators that can be used in a selector
+                                        requirement.
+                                      enum:
+                                      - In
+                                      - NotIn
+                                      - Exists
+                                      - DoesNotExist
+                                      type: string
+                                    values:
+                                      items:
+                                        description: LabelValue is the value of a
+                                          Kubernetes label.
+                                        maxLength: 63
+                                        pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?)?$
+                                        type: string
+                                      maxItems: 256
+                                      type: array
+                                  required:
+                                  - key
+                                  - operator
+                                  type: object
+                                  x-kubernetes-validations:
+                                  - message: In and NotIn need values; Exists and
+                                      DoesNotExist take none
+                                    rule: (self.operator in ['In', 'NotIn']) == (has(self.values)
+                                      && size(self.values) > 0)
+                                maxItems: 32
+                                type: array
+                              matchLabels:
+                                additionalProperties:
+                                  description: LabelValue is the value of a Kubernetes
+                                    label.
+                                  maxLength: 63
+                                  pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?)?$
+                                  type: string
+                                maxProperties: 32
+                                type: object
+                                x-kubernetes-validations:
+                                - message: every key must be a valid label key
+                                  rule: self.all(k, !format.qualifiedName().validate(k).hasValue())
+                            type: object
+                            x-kubernetes-map-type: atomic
+                          port:
+                            description: Port is the one that they listen on. Default
+                              53.
+                            format: int32
+                            maximum: 65535
+                            minimum: 1
+                            type: integer
+                        type: object
+                      enforce:
+                        description: Enforce ignores the annotation by which a namespace
+                          chooses its baselines.
+                        type: boolean
+                      excludeNamespaces:
+                        description: ExcludeNamespaces get no baseline. Nor does Plinth's
+                          own namespace, nor kube-system by default.
+                        items:
+                          description: NamespaceName is the name of a namespace.
+                          maxLength: 63
+                          pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                          type: string
+                        maxItems: 1024
+                        type: array
+                      includeKubeSystem:
+                        description: IncludeKubeSystem lets baselines select kube-system.
+                        type: boolean
+                      systemNamespaces:
+                        description: SystemNamespaces are closed to other namespaces
+                          by the presets, as kube-system and Plinth's own are.
+                        items:
+                          description: NamespaceName is the name of a namespace.
+                          maxLength: 63
+                          pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                          type: string
+                        maxItems: 64
+                        type: array
                     type: object
                   vault:
                     description: |-
