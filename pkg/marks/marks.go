@@ -21,6 +21,8 @@ const (
 	// Boot is the agent's fingerprint of the boot that was verified. It stands beside Trusted=true, so
 	// that an agent with no state of its own can tell that the label is about another boot.
 	Boot = Domain + "/boot"
+	// Attested is "true" on a node that the aggregator found Trusted on a quote of its own TPM.
+	Attested = Domain + "/attested"
 	// External is "true" on a node that is Trusted on another verifier's word.
 	External = Domain + "/external"
 	// TagPrefix starts the labels for an Enrollment's tags.
@@ -56,7 +58,7 @@ const PlatformPrefix = "platform.plinth.dev/"
 
 // IsVerdictLabel reports whether key is one of the labels that follow from a verdict.
 func IsVerdictLabel(key string) bool {
-	return key == Trusted || key == Enforced || key == Boot || key == External ||
+	return key == Trusted || key == Enforced || key == Boot || key == Attested || key == External ||
 		strings.HasPrefix(key, TagPrefix) || strings.HasPrefix(key, SecLPrefix)
 }
 

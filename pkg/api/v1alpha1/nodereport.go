@@ -72,6 +72,9 @@ type NodeReportStatus struct {
 	// when the reason is TPMChanged or TPMInUse.
 	// +optional
 	EndorsementKey KeyHash `json:"endorsementKey,omitempty"`
+	// Refusal says why the node's last evidence was refused, whether or not a policy selects it.
+	// +optional
+	Refusal *Finding `json:"refusal,omitempty"`
 	// Policies holds the result of each policy that selects the node or keeps it, by name.
 	// +kubebuilder:validation:MaxItems=64
 	// +optional
@@ -98,6 +101,13 @@ type NodeIdentity struct {
 	// +kubebuilder:validation:MaxLength=64
 	// +optional
 	BootID string `json:"bootID,omitempty"`
+	// Pin is the key that the node's Enrollment named while this Node existed.
+	// +optional
+	Pin KeyHash `json:"pin,omitempty"`
+	// ExternalSpent is the expiry of the external verdict that was current when the node last rebooted
+	// or registered again. Only a verdict that expires later can be about this boot.
+	// +optional
+	ExternalSpent *metav1.Time `json:"externalSpent,omitempty"`
 	// Gone is when the Node was found deleted.
 	// +optional
 	Gone *metav1.Time `json:"gone,omitempty"`
