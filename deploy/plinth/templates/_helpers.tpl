@@ -67,3 +67,32 @@ spec:
   policyName: {{ .name }}
   validationActions: [Deny]
 {{ end }}
+
+{{/* The API version of MutatingAdmissionPolicy, or nothing where the cluster does not serve it. */}}
+{{- define "plinth.mutatingPolicyAPI" -}}
+{{- if .Capabilities.APIVersions.Has "admissionregistration.k8s.io/v1/MutatingAdmissionPolicy" -}}
+admissionregistration.k8s.io/v1
+{{- else if .Capabilities.APIVersions.Has "admissionregistration.k8s.io/v1beta1/MutatingAdmissionPolicy" -}}
+admissionregistration.k8s.io/v1beta1
+{{- end -}}
+{{- end }}
+
+{{/* The fields that every webhook has. Takes a dict: root and path. The aggregator fills in caBundle. */}}
+{{- define "plinth.webhook" -}}
+admissionReviewVersions: [v1]
+sideEffects: None
+clientConfig:
+  {{- with .root.Values.aggregator.webhookURL }}
+  url: {{ printf "%s%s" . $.path | quote }}
+  {{- else }}
+  service: {name: plinth-aggregator, namespace: {{ .root.Release.Namespace | quote }}, port: 443, path: {{ .path }}}
+  {{- end }}
+{{- end }}
+
+{{/* Selects the namespaces that require trust. Never Plinth's own, or the aggregator could not start again. */}}
+{{- define "plinth.requireTrusted" -}}
+namespaceSelector:
+  matchExpressions:
+    - {key: plinth.dev/require-trusted, operator: In, values: ["true"]}
+    - {key: kubernetes.io/metadata.name, operator: NotIn, values: [{{ .Release.Namespace | quote }}]}
+{{- end }}

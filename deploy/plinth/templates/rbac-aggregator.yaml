@@ -23,7 +23,6 @@
 - {apiGroups: [""], resources: [secrets], verbs: [create]}
 - {apiGroups: [""], resources: [secrets], resourceNames: [plinth-aggregator], verbs: [get, update]}
 - {apiGroups: [""], resources: [pods], verbs: [patch]}
-- {apiGroups: [""], resources: [events], verbs: [create, patch]}
 - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [create]}
 - {apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [plinth-aggregator], verbs: [get, update]}
 `) }}

@@ -1,0 +1,93 @@
+package fleet
+
+import (
+	"context"
+	"errors"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"plinth.dev/plinth/aggregator/loop"
+	"plinth.dev/plinth/pkg/api/v1alpha1"
+)
+
+// SlimNode returns what the aggregator reads of a Node. Its images and annotations, which are most of
+// it, would not fit in memory for a large cluster.
+func SlimNode(full *corev1.Node) *corev1.Node {
+	slim := &corev1.Node{
+		ObjectMeta: metav1.ObjectMeta{
+			Name: full.Name, UID: full.UID, ResourceVersion: full.ResourceVersion, Labels: full.Labels,
+			CreationTimestamp: full.CreationTimestamp, DeletionTimestamp: full.DeletionTimestamp,
+		},
+		Spec:   corev1.NodeSpec{Taints: full.Spec.Taints, Unschedulable: full.Spec.Unschedulable},
+		Status: corev1.NodeStatus{NodeInfo: corev1.NodeSystemInfo{BootID: full.Status.NodeInfo.BootID}},
+	}
+	for _, c := range full.Status.Conditions {
+		if c.Type == corev1.NodeReady {
+			slim.Status.Conditions = []corev1.NodeCondition{{Type: c.Type, Status: c.Status, LastTransitionTime: c.LastTransitionTime}}
+		}
+	}
+	return slim
+}
+
+func isReady(slim *corev1.Node) bool {
+	return slim != nil && len(slim.Status.Conditions) > 0 && slim.Status.Conditions[0].Status == corev1.ConditionTrue
+}
+
+// watch feeds the records from the cache, and returns when they hold all that is stored.
+func (f *Fleet) watch(ctx context.Context) error {
+	return errors.Join(
+		loop.Follow(ctx, f.cache, f.onNode),
+		loop.Follow(ctx, f.cache, f.onReport),
+		loop.Follow(ctx, f.cache, f.onEnrollment),
+		loop.Follow(ctx, f.cache, f.onRevocation),
+	)
+}
+
+// update changes a node's record, and has the node looked at again.
+func (f *Fleet) update(name string, change func(*node)) {
+	n := f.lock(name, true)
+	change(n)
+	n.mu.Unlock()
+	f.Recheck(name)
+}
+
+func (f *Fleet) onNode(object *corev1.Node, deleted bool) {
+	f.update(object.Name, func(n *node) {
+		if deleted {
+			n.object.deleted(object)
+		} else {
+			n.object.observed(object)
+		}
+		// Decide on each version, since a kubelet could take a label off again before a worker looks.
+		if f.isLoaded() {
+			f.decide(n)
+		}
+	})
+}
+
+func (f *Fleet) onReport(report *v1alpha1.NodeReport, deleted bool) {
+	f.update(report.Name, func(n *node) {
+		if !deleted {
+			n.report.observed(report)
+		} else if n.report.deleted(report) && !n.retiring && f.isLoaded() {
+			f.forget(n)
+		}
+	})
+	f.summaryChanged()
+}
+
+func (f *Fleet) onEnrollment(enrollment *v1alpha1.Enrollment, deleted bool) {
+	f.update(enrollment.Name, func(n *node) {
+		if deleted {
+			n.enrollment.deleted(enrollment)
+		} else {
+			n.enrollment.observed(enrollment)
+		}
+		f.recheckAll(f.pins.set(n.name, n.enrollment.get()))
+	})
+}
+
+func (f *Fleet) onRevocation(revocation *v1alpha1.Revocation, deleted bool) {
+	f.recheckAll(f.pins.revoke(v1alpha1.KeyHash(revocation.Name), !deleted))
+}
