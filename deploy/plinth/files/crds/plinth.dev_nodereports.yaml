@@ -473,10 +473,24 @@ spec:
                     description: BootID is the one that the kubelet reports.
                     maxLength: 64
                     type: string
+                  externalSpent:
+                    description: |-
+                      ExternalSpent is the expiry of the external verdict that was current when the node last rebooted
+                      or registered again. Only a verdict that expires later can be about this boot.
+                    format: date-time
+                    type: string
                   gone:
                     description: Gone is when the Node was found deleted.
                     format: date-time
                     type: string
+                  pin:
+                    description: Pin is the key that the node's Enrollment named while
+                      this Node existed.
+                    maxLength: 71
+                    type: string
+                    x-kubernetes-validations:
+                    - message: 'must be the endorsement key''s SHA-256: 64 hex digits'
+                      rule: self.matches('^(0[xX]|sha256:)?[0-9a-fA-F]{64}$')
                   uid:
                     description: |-
                       UID is a type that holds unique ID values, including UUIDs.  Because we
@@ -554,6 +568,22 @@ spec:
                   as a condition's or an event's reason.
                 maxLength: 64
                 type: string
+              refusal:
+                description: Refusal says why the node's last evidence was refused,
+                  whether or not a policy selects it.
+                properties:
+                  message:
+                    maxLength: 1024
+                    type: string
+                  reason:
+                    description: Code names one cause. It is safe as a metric label
+                      and as a condition's or an event's reason.
+                    maxLength: 64
+                    type: string
+                required:
+                - message
+                - reason
+                type: object
               selfReported:
                 description: SelfReported is what the agent says of its node. Nothing
                   proves it, and it never makes a node Trusted.
