@@ -25,6 +25,12 @@ type Line struct {
 // Command returns the command that will run.
 func (l *Line) Command() *cli.Command { return l.Path[len(l.Path)-1] }
 
+// Full reports whether the command takes no further argument.
+func (l *Line) Full() bool {
+	_, most := arity(l.Command().ArgsUsage)
+	return len(l.Args) >= most
+}
+
 // Value returns the last value that the line gives the flag with this name.
 func (l *Line) Value(name string) string {
 	for _, word := range slices.Backward(slices.Concat(l.flags...)) {

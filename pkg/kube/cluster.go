@@ -4,6 +4,7 @@ package kube
 import (
 	"errors"
 	"fmt"
+	"net/http"
 	"time"
 
 	"k8s.io/client-go/kubernetes"
@@ -34,6 +35,7 @@ type Cluster struct {
 	Namespace string
 
 	plinth rest.Interface
+	clock  *clock
 }
 
 // Connect loads a kubeconfig. It sends no request.
@@ -67,10 +69,12 @@ func New(config *rest.Config) (*Cluster, error) {
 	config.QPS = -1
 	// The API server also takes the name of the field manager from this.
 	config.UserAgent = "plinth/" + version.String()
-	transport, err := rest.HTTPClientFor(config)
+	inner, err := rest.TransportFor(config)
 	if err != nil {
 		return nil, fmt.Errorf("connecting to %s: %w", config.Host, err)
 	}
+	clock := &clock{next: inner}
+	transport := &http.Client{Transport: clock, Timeout: config.Timeout}
 	builtin, err := kubernetes.NewForConfigAndClient(config, transport)
 	if err != nil {
 		return nil, fmt.Errorf("connecting to %s: %w", config.Host, err)
@@ -82,5 +86,5 @@ func New(config *rest.Config) (*Cluster, error) {
 	if err != nil {
 		return nil, fmt.Errorf("connecting to %s: %w", config.Host, err)
 	}
-	return &Cluster{Interface: builtin, Config: config, Namespace: "default", plinth: plinth}, nil
+	return &Cluster{Interface: builtin, Config: config, Namespace: "default", plinth: plinth, clock: clock}, nil
 }
