@@ -93,6 +93,9 @@ func assemble(parent string) []*cli.Command {
 		}
 		assembled = append(assembled, &command)
 	}
+	if parent == "" {
+		assembled = append(assembled, importCommand())
+	}
 	slices.SortFunc(assembled, func(a, b *cli.Command) int { return cmp.Compare(a.Name, b.Name) })
 	return assembled
 }

@@ -18,7 +18,7 @@ var (
 	statusSections []section[struct{}]
 	nodeSections   []section[nodeSubject]
 	converters     []converter
-	featureChecks  []featureCheck
+	featureChecks  []preflight.Check
 )
 
 // topic names a section of status or of explain node.
@@ -84,13 +84,8 @@ type converter struct {
 
 func registerConverter(c converter) { converters = append(converters, c) }
 
-type featureCheck struct {
-	name, feature string
-	run           func(context.Context, *kube.Cluster) ([]preflight.Finding, error)
-}
-
 // registerCheck adds to preflight. A check that names a feature is skipped unless that feature is on;
 // any other must also work before Plinth is installed. An error is shown as "could not tell".
 func registerCheck(name, feature string, run func(context.Context, *kube.Cluster) ([]preflight.Finding, error)) {
-	featureChecks = append(featureChecks, featureCheck{name, feature, run})
+	featureChecks = append(featureChecks, preflight.Check{Name: name, Feature: feature, Run: run})
 }

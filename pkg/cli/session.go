@@ -75,6 +75,19 @@ func yesFlag() cli.Flag {
 	return &cli.BoolFlag{Name: "yes", Aliases: []string{"y"}, Usage: "do not ask first", DisableDefaultText: true}
 }
 
+// switchFlag is a flag without a value.
+func switchFlag(name, usage string) cli.Flag {
+	return &cli.BoolFlag{Name: name, Usage: usage, DisableDefaultText: true}
+}
+
+// ask is confirm for a step that a script may take without --yes.
+func (s *session) ask(format string, args ...any) error {
+	if !s.interactive() {
+		return nil
+	}
+	return s.confirm(format, args...)
+}
+
 // confirm returns nil if --yes is set or the person agrees to the question. Off a terminal it refuses.
 func (s *session) confirm(format string, args ...any) error {
 	if s.Bool("yes") {

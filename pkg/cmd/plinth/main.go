@@ -9,4 +9,7 @@ import (
 	"plinth.dev/plinth/pkg/cmdline"
 )
 
-func main() { cmdline.Main(cli.New(os.Args[0])) }
+func main() {
+	os.Args = cli.Args(os.Args)
+	cmdline.Main(cli.New(os.Args[0]))
+}
