@@ -20,7 +20,7 @@ const DefaultDir = "/sys/kernel/security"
 
 var (
 	deviceName   = regexp.MustCompile(`^tpm(?:rm)?(\d+)$`)
-	selectedMode = regexp.MustCompile(`\[(\w+)\]`)
+	selectedMode = regexp.MustCompile(`\[\w{1,32}\]`)
 )
 
 // FS is a mounted securityfs.
