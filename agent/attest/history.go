@@ -40,7 +40,7 @@ func (r *replay) extend(bank crypto.Hash, entry *ima.Entry) {
 // since is a tpm.History.
 func (h *history) since(name v1alpha1.Bank, from []byte) iter.Seq[[]byte] {
 	return func(yield func([]byte) bool) {
-		if bank := ima.Hash(string(name)); bank != h.bank {
+		if bank := name.Hash(); bank != h.bank {
 			zero := make([]byte, bank.Size())
 			h.bank, h.offset, h.at = bank, 0, []replay{{bank, zero}, {crypto.SHA1, zero}}
 		}
