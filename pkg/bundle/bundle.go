@@ -65,14 +65,16 @@ func (b *Bundle) Write(w io.Writer) error {
 }
 
 // Read loads what Write saved. The result has a Key and a Quote.
-func Read(r io.Reader) (*Bundle, error) {
-	limited := &io.LimitedReader{R: r, N: MaxSize + 1}
+func Read(r io.Reader) (*Bundle, error) { return read(r, MaxSize) }
+
+func read(r io.Reader, limit int64) (*Bundle, error) {
+	limited := &io.LimitedReader{R: r, N: limit + 1}
 	decoder := json.NewDecoder(transform.NewReader(limited, unicode.BOMOverride(transform.Nop)))
 	f := file{Bundle: new(Bundle)}
 	err := decoder.Decode(&f)
 	switch {
 	case limited.N == 0:
-		return nil, fmt.Errorf("the evidence goes on past the limit of %d bytes", MaxSize)
+		return nil, fmt.Errorf("the evidence goes on past the limit of %d bytes", limit)
 	case err != nil:
 		return nil, fmt.Errorf("this is not the JSON that `plinth-agent evidence` saves: %w", err)
 	case f.Format != Format:

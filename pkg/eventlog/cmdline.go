@@ -17,7 +17,7 @@ func (m *Matched) cmdline(grub, reported string) *string {
 	var cmdline string
 	switch {
 	case grub == "":
-		cmdline = m.loadOptions(reported)
+		cmdline = m.loadOptions(strings.TrimSuffix(reported, "\n"))
 	case len(m.withoutSeparators(pcrKernelConfig)) == 0:
 		// GRUB puts this before what it measures.
 		cmdline = "BOOT_IMAGE=" + grub

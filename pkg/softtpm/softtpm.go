@@ -35,6 +35,8 @@ type TPM struct {
 	pcrs       map[v1alpha1.Bank]*[eventlog.NumPCRs][]byte
 	bootLog    []byte
 	resetCount uint32
+	// lastQuoted is the fingerprint in the last quote.
+	lastQuoted string
 }
 
 // New returns a TPM with new keys that has booted with a log, which may be nil. It has the SHA-256
@@ -140,15 +142,12 @@ func (t *TPM) Extend(bank v1alpha1.Bank, pcr int, digest []byte) {
 	t.pcrs[bank][pcr] = quote.Sum(bank.Hash(), slices.Concat(t.pcrs[bank][pcr], digest))
 }
 
-// Quote answers a challenge. The boot log comes with it if it is asked for.
+// Quote answers a challenge as an agent does: with the boot log if that is asked for or the boot has changed.
 func (t *TPM) Quote(challenge *wire.Challenge, binding wire.Binding) (*wire.Quote, error) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	be := binary.BigEndian
 	q := &wire.Quote{BootID: fmt.Sprintf("00000000-0000-4000-8000-%012x", t.resetCount)}
-	if challenge.BootLog {
-		q.BootLog = t.bootLog
-	}
 	selection := be.AppendUint32(nil, uint32(len(challenge.Selection)))
 	boot := []byte(q.BootID)
 	for _, selected := range challenge.Selection {
@@ -169,6 +168,10 @@ func (t *TPM) Quote(challenge *wire.Challenge, binding wire.Binding) (*wire.Quot
 		}
 	}
 	q.Fingerprint = hex.EncodeToString(sum(boot)[:16])
+	if challenge.BootLog || q.Fingerprint != t.lastQuoted {
+		q.BootLog = t.bootLog
+	}
+	t.lastQuoted = q.Fingerprint
 
 	signer := nameOf(slices.Concat(tpm2.HandleName(tpm2.TPMRHEndorsement).Buffer, nameOf(t.akPublic)))
 	const clock, restartCount, safe = 0, 0, 1

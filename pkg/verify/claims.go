@@ -95,7 +95,7 @@ func readBoot(verified *Verified, q *wire.Quote) error {
 		if err := checkBank(verified.Bank, measured); err != nil {
 			return err
 		}
-		verified.Claims.Boot = matched.Claims("")
+		verified.Claims.Boot = matched.Claims(q.Cmdline)
 	}
 	verified.Claims.PCRs = make(map[string]v1alpha1.Hex, len(verified.PCRs))
 	for pcr, value := range verified.PCRs {

@@ -130,6 +130,9 @@ type Quote struct {
 	// BootLog is sent, if the node has one, when it is asked for and when a boot PCR differs from the
 	// last quote on this connection.
 	BootLog []byte `json:"bootLog,omitempty"`
+	// Cmdline is /proc/cmdline, sent with BootLog. The kernel's EFI stub logs only a digest of it, and it
+	// is believed only if it has that digest.
+	Cmdline string `json:"cmdline,omitempty"`
 	// BootID is the kernel's. Like Fingerprint it is self-reported, and can only lower trust.
 	BootID string `json:"bootID,omitempty"`
 	// Fingerprint is 32 hex digits that change with a reboot or a boot PCR. See marks.Boot.
