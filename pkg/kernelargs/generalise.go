@@ -187,3 +187,20 @@ func maskPiece(before, value, chosen string) string {
 }
 
 func escape(text string) string { return strings.ReplaceAll(text, "<", "<lt>") }
+
+// Adapt returns a pattern for args that has p's masks wherever they fit, so that what one host shows
+// of an update suits the others that p suits.
+func (p *Pattern) Adapt(args []string) string {
+	texts := Split(Generalise([]string{strings.Join(args, " ")})[0])
+	for i, arg := range args {
+		// Where p names this very value, the admin has chosen not to mask it.
+		j := slices.IndexFunc(p.args, func(a argument) bool { return a.masked == nil && a.text == arg })
+		if j < 0 {
+			j = slices.IndexFunc(p.args, func(a argument) bool { return a.matches(arg) })
+		}
+		if j >= 0 {
+			texts[i] = p.args[j].text
+		}
+	}
+	return strings.Join(texts, " ")
+}

@@ -52,14 +52,23 @@ func compileBoot(spec *v1alpha1.BootPolicy) (*bootTerms, error) {
 	if t.applications, err = digestSet("applications", spec.Applications); err != nil {
 		return nil, err
 	}
-	for i, cmdline := range spec.Cmdlines {
+	if t.cmdlines, err = CompileCmdlines(spec.Cmdlines); err != nil {
+		return nil, err
+	}
+	return t, nil
+}
+
+// CompileCmdlines compiles a policy's command lines, in order.
+func CompileCmdlines(cmdlines []v1alpha1.CmdlinePattern) ([]*kernelargs.Pattern, error) {
+	var patterns []*kernelargs.Pattern
+	for i, cmdline := range cmdlines {
 		pattern, err := kernelargs.Compile(string(cmdline))
 		if err != nil {
 			return nil, fmt.Errorf("cmdlines[%d]: %w", i, err)
 		}
-		t.cmdlines = append(t.cmdlines, pattern)
+		patterns = append(patterns, pattern)
 	}
-	return t, nil
+	return patterns, nil
 }
 
 func notEmpty[T any](field string, list []T) error {

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 
+	"plinth.dev/plinth/pkg/api/v1alpha1"
 	"plinth.dev/plinth/pkg/ima"
 	"plinth.dev/plinth/pkg/reason"
 	"plinth.dev/plinth/pkg/verify"
@@ -175,6 +176,18 @@ func (r FileResults) Equal(other FileResults) bool {
 	return slices.EqualFunc(r.results, other.results, func(a, b fileResult) bool {
 		return a.runtime == b.runtime && slices.Equal(a.findings, b.findings)
 	})
+}
+
+// Recall returns r with what a stored result shows of the runtime terms that it was judged by. It adds
+// nothing if the result does not show whether the files passed. It is for dry runs.
+func (r FileResults) Recall(runtime *Runtime, stored v1alpha1.PolicyResult) FileResults {
+	found := slices.DeleteFunc(slices.Clone(stored.Findings), func(f v1alpha1.Finding) bool {
+		return f.Reason != reason.FileNotAllowed && f.Reason != reason.IMAViolation
+	})
+	if stored.Outcome != v1alpha1.Pass && len(found) == 0 {
+		return r
+	}
+	return FileResults{append(slices.Clip(r.results), fileResult{runtime, found})}
 }
 
 func (r FileResults) of(runtime *Runtime) (findings, bool) {

@@ -110,7 +110,7 @@ type PCRSet struct {
 // +kubebuilder:validation:XValidation:rule="(has(self.lists) && size(self.lists) > 0) || (has(self.digests) && size(self.digests) > 0) || has(self.signingKeys) || (has(self.exclude) && size(self.exclude) > 0)",message="this would allow no file at all: give lists, digests or signingKeys"
 type RuntimePolicy struct {
 	// Lists hold allowed digests: the output of sha256sum, a Keylime runtime policy, or what
-	// `plinth policy list` makes of larger ones.
+	// `plinth policy allowlist` makes of larger ones.
 	// +kubebuilder:validation:MaxItems=64
 	// +optional
 	Lists []ConfigMapRef `json:"lists,omitempty"`
