@@ -45,6 +45,9 @@ type List struct {
 // Len returns the number of digests.
 func (l *List) Len() int { return len(l.sha256) + len(l.others) }
 
+// Empty reports whether the list admits nothing at all.
+func (l *List) Empty() bool { return l.Len()+len(l.Keys)+len(l.Excludes) == 0 }
+
 // Has reports whether digest is listed.
 func (l *List) Has(digest []byte) (ok bool) {
 	if len(digest) == sha256.Size {

@@ -110,6 +110,16 @@ type File struct {
 // String names the file in messages.
 func (f File) String() string { return fmt.Sprintf("ConfigMap %s, key %s", f.ConfigMap, f.Key) }
 
+// ReadFiles is Read for each of files.
+func (l *List) ReadFiles(files []File) error {
+	for _, file := range files {
+		if err := l.Read([]byte(file.Content)); err != nil {
+			return fmt.Errorf("%s: %w", file, err)
+		}
+	}
+	return nil
+}
+
 // Files returns every key of the ConfigMap called name, and of its parts if it is an index.
 func Files(name string, get func(name string) (*corev1.ConfigMap, error)) ([]File, error) {
 	var files []File

@@ -20,6 +20,7 @@ import (
 	"plinth.dev/plinth/pkg/installation"
 	"plinth.dev/plinth/pkg/kube"
 	"plinth.dev/plinth/pkg/policy"
+	"plinth.dev/plinth/pkg/reason"
 	"plinth.dev/plinth/pkg/verdict"
 )
 
@@ -152,15 +153,6 @@ func ConfigMaps(ctx context.Context, cluster *kube.Cluster, namespace string) po
 	}
 }
 
-// Node returns the node called name.
-func (f *Fleet) Node(name string) (*Node, error) {
-	i, ok := slices.BinarySearchFunc(f.Nodes, name, func(n *Node, name string) int { return cmp.Compare(n.Name, name) })
-	if !ok {
-		return nil, fmt.Errorf("the cluster has no node %q", name)
-	}
-	return f.Nodes[i], nil
-}
-
 // Held returns the nodes that a policy selects or keeps.
 func (f *Fleet) Held(object *v1alpha1.TrustPolicy) ([]*Node, error) {
 	p, err := verdict.NewPolicy(object, &object.Spec, nil)
@@ -170,4 +162,18 @@ func (f *Fleet) Held(object *v1alpha1.TrustPolicy) ([]*Node, error) {
 	return slices.DeleteFunc(slices.Clone(f.Nodes), func(n *Node) bool {
 		return len(verdict.Assess([]*verdict.Policy{p}, n.subject()).Results) == 0
 	}), nil
+}
+
+// Canary reads one node that an update is to be approved from. It refuses one whose claims are from
+// before its last reboot, or from a TPM that a policy does not accept.
+func Canary(ctx context.Context, cluster *kube.Cluster, name string) (*Node, error) {
+	report, err := kube.For[v1alpha1.NodeReport](cluster).Get(ctx, name)
+	if err != nil {
+		return nil, err
+	}
+	switch status := report.Status; status.Reason {
+	case reason.Rebooted, reason.Changed, reason.EvidenceExpired, reason.Silent, reason.NodeGone, reason.UnknownTPM:
+		return nil, fmt.Errorf("%s cannot be a canary now, since it is %s: %s", name, status.Verdict, status.Message)
+	}
+	return &Node{Name: name, Report: report.Status}, nil
 }

@@ -59,10 +59,27 @@ type Summary struct {
 	Altered int `json:"altered"`
 	// FirstAltered is the number of the first of them, from 1.
 	FirstAltered int `json:"firstAltered,omitempty"`
+	// Measurements has every entry, if they were asked for.
+	Measurements []Measurement `json:"measurements,omitempty"`
 }
 
-// Inspect reads a saved log, binary or text, and replays it in every bank.
-func Inspect(log []byte) (*Summary, error) {
+// Measurement is one entry, for people.
+type Measurement struct {
+	Name string `json:"name"`
+	// Digest is "algorithm:hex", and empty for a violation.
+	Digest string `json:"digest,omitempty"`
+}
+
+func measurementOf(e *Entry) Measurement {
+	m := Measurement{Name: string(e.Name)}
+	if !e.Violation() {
+		m.Digest = fmt.Sprintf("%s:%x", e.Algorithm, e.Digest)
+	}
+	return m
+}
+
+// Inspect reads a saved log, binary or text, and replays it in every bank. list asks for Measurements.
+func Inspect(log []byte, list bool) (*Summary, error) {
 	if len(log) > MaxLog {
 		return nil, fmt.Errorf("the log is larger than the limit of %d MiB", MaxLog>>20)
 	}
@@ -83,7 +100,9 @@ func Inspect(log []byte) (*Summary, error) {
 		if err != nil {
 			return nil, err
 		}
-		s.count(e)
+		if s.count(e); list {
+			s.Measurements = append(s.Measurements, measurementOf(e))
+		}
 		if e.PCR == PCR {
 			for _, bank := range banks {
 				bank.extend(e)
@@ -109,7 +128,7 @@ func (s *Summary) count(e *Entry) {
 		s.Signed++
 	}
 	if s.Entries == 1 && string(e.Name) == BootAggregate {
-		s.BootAggregate = fmt.Sprintf("%s:%x", e.Algorithm, e.Digest)
+		s.BootAggregate = measurementOf(e).Digest
 	}
 	if e.Violation() {
 		s.Violations++

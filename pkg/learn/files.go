@@ -1,7 +1,6 @@
 package learn
 
 import (
-	"cmp"
 	"crypto/sha1"
 	"fmt"
 	"maps"
@@ -51,10 +50,10 @@ func (f *Files) Add(host string, quote *verify.Verified, log []byte) error {
 		f.seen = map[string]sighting{}
 	}
 	for digest, path := range paths {
-		if _, shared := f.seen[digest]; shared {
-			f.seen[digest] = sighting{}
+		if first, shared := f.seen[digest]; shared {
+			f.seen[digest] = sighting{path: first.path}
 		} else {
-			f.seen[digest] = sighting{host, path}
+			f.seen[digest] = sighting{host, text.Line(path, 200)}
 		}
 	}
 	if violation {
@@ -66,14 +65,20 @@ func (f *Files) Add(host string, quote *verify.Verified, log []byte) error {
 	return nil
 }
 
-// Into adds every digest to list.
-func (f *Files) Into(list *allowlist.List) error {
+// Into adds every digest to list, and returns the sorted paths of those that it lacked.
+func (f *Files) Into(list *allowlist.List) ([]string, error) {
+	var added []string
 	for digest, first := range f.seen {
-		if err := list.Add([]byte(digest)); err != nil {
-			return fmt.Errorf("%.200q: %w", cmp.Or(first.path, "a measured file"), err)
+		if list.Has([]byte(digest)) {
+			continue
 		}
+		if err := list.Add([]byte(digest)); err != nil {
+			return nil, fmt.Errorf("%q: %w", first.path, err)
+		}
+		added = append(added, first.path)
 	}
-	return nil
+	slices.Sort(added)
+	return added, nil
 }
 
 // Warnings names the opt-ins that some hosts need, and the hosts with files that no other has.
@@ -91,7 +96,7 @@ func (f *Files) Warnings() []string {
 	own := map[string][]string{}
 	for _, first := range f.seen {
 		if first.host != "" {
-			own[first.host] = append(own[first.host], text.Line(first.path, 200))
+			own[first.host] = append(own[first.host], first.path)
 		}
 	}
 	for _, host := range slices.Sorted(maps.Keys(own)) {

@@ -125,7 +125,7 @@ func Boot(hosts []Host, options Options) (*Proposal, error) {
 	p.describeUnpinned(kept, options.PCRs)
 	p.warn(samples)
 
-	terms, err := new(policy.Compiler).Compile(&v1alpha1.TrustPolicySpec{Boot: p.Boot}, nil)
+	terms, err := compile(p.Boot)
 	if err != nil {
 		return nil, err
 	}
@@ -136,6 +136,10 @@ func Boot(hosts []Host, options Options) (*Proposal, error) {
 		}
 	}
 	return p, nil
+}
+
+func compile(boot *v1alpha1.BootPolicy) (*policy.Policy, error) {
+	return new(policy.Compiler).Compile(&v1alpha1.TrustPolicySpec{Boot: boot}, nil)
 }
 
 // those returns the names of the samples that test picks.

@@ -216,3 +216,13 @@ func prune[T any](p *pruning, list []T, describe func(T) (edit Edit, used bool))
 	p.edits = append(p.edits, removed...)
 	return rest
 }
+
+// Unmet returns what keeps a host from meeting boot.
+func Unmet(boot *v1alpha1.BootPolicy, host Host) ([]v1alpha1.Finding, error) {
+	terms, err := compile(boot)
+	if err != nil {
+		return nil, err
+	}
+	_, findings := terms.Judge(nil, host.Claims, policy.FileResults{})
+	return findings, nil
+}

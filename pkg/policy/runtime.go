@@ -61,14 +61,12 @@ func (c *Compiler) compileLists(refs []v1alpha1.ConfigMapRef, configMaps ConfigM
 	list, err := c.lists.get(key, func() (*allowlist.List, error) {
 		list := &allowlist.List{}
 		for i := range files {
-			for _, file := range files[i] {
-				if err := list.Read([]byte(file.Content)); err != nil {
-					return nil, fmt.Errorf("lists[%d]: %s: %w", i, file, err)
-				}
+			if err := list.ReadFiles(files[i]); err != nil {
+				return nil, fmt.Errorf("lists[%d]: %w", i, err)
 			}
 		}
 		// A command that failed and left an empty file must not cost every node its trust.
-		if len(refs) > 0 && list.Len()+len(list.Keys)+len(list.Excludes) == 0 {
+		if len(refs) > 0 && list.Empty() {
 			return nil, fmt.Errorf("lists: they hold no digests")
 		}
 		return list, nil
