@@ -25,10 +25,6 @@ func policyFilesFlag(usage string) cli.Flag {
 	return &cli.StringSliceFlag{Name: "filename", Aliases: []string{"f"}, Usage: usage, TakesFile: true}
 }
 
-func switchFlag(name, usage string) cli.Flag {
-	return &cli.BoolFlag{Name: name, Usage: usage, DisableDefaultText: true}
-}
-
 // readProposal reads the files that -f names.
 func (s *session) readProposal() (*dryrun.Proposal, error) {
 	objects, err := s.readManifests(s.StringSlice("filename")...)
