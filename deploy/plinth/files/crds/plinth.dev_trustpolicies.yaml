@@ -397,7 +397,7 @@ spec:
                   lists:
                     description: |-
                       Lists hold allowed digests: the output of sha256sum, a Keylime runtime policy, or what
-                      `plinth policy list` makes of larger ones.
+                      `plinth policy allowlist` makes of larger ones.
                     items:
                       description: ConfigMapRef names a ConfigMap in the aggregator's
                         namespace. Every key of it is read.
@@ -780,7 +780,7 @@ spec:
                       lists:
                         description: |-
                           Lists hold allowed digests: the output of sha256sum, a Keylime runtime policy, or what
-                          `plinth policy list` makes of larger ones.
+                          `plinth policy allowlist` makes of larger ones.
                         items:
                           description: ConfigMapRef names a ConfigMap in the aggregator's
                             namespace. Every key of it is read.
