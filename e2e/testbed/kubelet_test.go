@@ -18,7 +18,7 @@ import (
 	"plinth.dev/plinth/pkg/sampleboot"
 )
 
-var shared = testbed.Shared{Options: testbed.Options{Nodes: testbed.Nodes(2), NoAgents: true, NoAggregator: true}}
+var shared = testbed.Shared{Options: testbed.Options{Nodes: testbed.Nodes(2)}}
 
 func TestMain(m *testing.M) { shared.Main(m) }
 
