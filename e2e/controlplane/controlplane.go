@@ -4,6 +4,7 @@ package controlplane
 
 import (
 	"context"
+	"crypto/rand"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -126,7 +127,9 @@ func (cp *ControlPlane) start(ctx context.Context) (err error) {
 }
 
 func (cp *ControlPlane) connect() (err error) {
-	if cp.Config, err = cp.UserConfig("admin", "system:masters"); err != nil {
+	// With a certificate, the admin would stay the admin under `kubectl --token`.
+	cp.Config = cp.TokenConfig(rand.Text())
+	if err := os.WriteFile(cp.authority.file(adminTokenFile), []byte(cp.Config.BearerToken+",admin,admin,system:masters\n"), 0o600); err != nil {
 		return err
 	}
 	cp.Kubeconfig = filepath.Join(cp.Dir, "kubeconfig")

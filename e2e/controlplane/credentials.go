@@ -28,6 +28,7 @@ const (
 	serverCertFile = "server.crt"
 	serverKeyFile  = "server.key"
 	tokenKeyFile   = "tokens.key"
+	adminTokenFile = "admin.csv"
 )
 
 // authority is the cluster's CA.

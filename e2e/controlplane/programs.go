@@ -53,6 +53,7 @@ func (cp *ControlPlane) apiServerFlags() []string {
 		"--tls-cert-file=" + cp.authority.file(serverCertFile),
 		"--tls-private-key-file=" + cp.authority.file(serverKeyFile),
 		"--client-ca-file=" + cp.authority.file(caFile),
+		"--token-auth-file=" + cp.authority.file(adminTokenFile),
 		"--service-account-issuer=https://kubernetes.default.svc",
 		"--service-account-key-file=" + cp.authority.file(tokenKeyFile),
 		"--service-account-signing-key-file=" + cp.authority.file(tokenKeyFile),

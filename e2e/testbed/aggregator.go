@@ -1,19 +1,25 @@
 package testbed
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"slices"
 	"strings"
 
+	admissionregistrationv1 "k8s.io/api/admissionregistration/v1"
 	coordinationv1 "k8s.io/api/coordination/v1"
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"plinth.dev/plinth/e2e/checkout"
 	"plinth.dev/plinth/pkg/wire"
 )
+
+// endpointKey names the aggregators' Lease and their ConfigMap.
+var endpointKey = client.ObjectKey{Namespace: Namespace, Name: wire.EndpointName}
 
 // Aggregator is one plinth-aggregator. Its name is its identity in the Lease.
 type Aggregator struct {
@@ -74,7 +80,7 @@ func (a *Aggregator) Start(ctx context.Context) error {
 			return err
 		}
 		var lease coordinationv1.Lease
-		if err := a.bed.Client.Get(ctx, client.ObjectKey{Namespace: Namespace, Name: wire.EndpointName}, &lease); err != nil {
+		if err := a.bed.Client.Get(ctx, endpointKey, &lease); err != nil {
 			return err
 		}
 		if holder := ptr.Deref(lease.Spec.HolderIdentity, ""); holder != "" && holder != a.Name {
@@ -84,11 +90,21 @@ func (a *Aggregator) Start(ctx context.Context) error {
 	})
 }
 
-// Leads returns an error unless this is the active aggregator.
+// Leads returns an error unless this is the active aggregator, and agents and the API server can tell.
 func (a *Aggregator) Leads(ctx context.Context) error {
-	leader, err := a.Metric(ctx, "plinth_leader")
-	if err == nil && leader != 1 {
-		err = errors.New(a.Name + " does not lead")
+	if leader, err := a.Metric(ctx, "plinth_leader"); err != nil || leader != 1 {
+		return cmp.Or(err, errors.New(a.Name+" does not lead"))
 	}
-	return err
+	var endpoint corev1.ConfigMap
+	if err := a.bed.Client.Get(ctx, endpointKey, &endpoint); err != nil || endpoint.Data[wire.EndpointAddress] != a.AgentAddress {
+		return cmp.Or(err, errors.New(a.Name+" has not published its address"))
+	}
+	var webhooks admissionregistrationv1.ValidatingWebhookConfiguration
+	err := a.bed.Client.Get(ctx, client.ObjectKey{Name: "plinth"}, &webhooks)
+	for _, webhook := range webhooks.Webhooks {
+		if len(webhook.ClientConfig.CABundle) == 0 {
+			return fmt.Errorf("the webhook %s has no CA yet", webhook.Name)
+		}
+	}
+	return client.IgnoreNotFound(err)
 }
