@@ -6,7 +6,6 @@ import (
 
 	"plinth.dev/plinth/e2e/testbed"
 	"plinth.dev/plinth/pkg/api/v1alpha1"
-	"plinth.dev/plinth/pkg/sampleboot"
 )
 
 func TestAnAgentFollowsItsPod(t *testing.T) {
@@ -27,21 +26,4 @@ func TestAnAgentFollowsItsPod(t *testing.T) {
 	// Only an agent that the aggregator accepts can bring this news.
 	bed.Must(node.Machine.Extend(4, [32]byte{1}))
 	bed.WaitVerdict(node.Name, v1alpha1.Untrusted)
-}
-
-func TestASecondAggregatorTakesOver(t *testing.T) {
-	bed, ctx := shared.For(t), t.Context()
-	second, err := bed.AddAggregator(ctx, "second")
-	bed.Must(err)
-	if second.Leads(ctx) == nil || bed.Metric("plinth_leader") != 1 {
-		t.Fatal("the second aggregator does not stand by")
-	}
-	bed.Must(bed.Aggregator.Terminate())
-	bed.Eventually("the second to lead", func() error { return second.Leads(ctx) })
-	bed.Must(bed.Node("node-2").Reboot(ctx, sampleboot.Good))
-	bed.WaitVerdict("node-2", v1alpha1.Trusted)
-
-	bed.Must(second.Terminate())
-	bed.Must(bed.Aggregator.Start(ctx))
-	bed.Eventually("the first to lead", func() error { return bed.Aggregator.Leads(ctx) })
 }

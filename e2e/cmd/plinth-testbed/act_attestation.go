@@ -1,12 +1,14 @@
 package main
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"plinth.dev/plinth/e2e/testbed"
 	"plinth.dev/plinth/pkg/api/v1alpha1"
 	"plinth.dev/plinth/pkg/marks"
 )
@@ -51,6 +53,16 @@ func playAttestation(s *stage) {
 	s.verb("reboot", "node-2", "--boot", "good")
 	s.awaitVerdict("node-2", v1alpha1.Trusted)
 	showPayments(s, "node-1", "node-2", "node-3")
+	s.await("the fleet's counts, which follow the verdicts", func() error {
+		var config v1alpha1.ClusterConfig
+		var policy v1alpha1.TrustPolicy
+		err := errors.Join(s.bed.Client.Get(s.ctx, testbed.Key(v1alpha1.ClusterConfigName), &config),
+			s.bed.Client.Get(s.ctx, testbed.Key(testbed.PolicyName), &policy))
+		if err == nil && (config.Status.Budget.Used != 0 || policy.Status.Nodes.Passing != 3) {
+			err = fmt.Errorf("they are %+v and %+v", config.Status.Budget, policy.Status.Nodes)
+		}
+		return err
+	})
 	s.plinth("status")
 	s.do(func() error { return s.bed.Delete(s.ctx, payments) })
 }
