@@ -20,6 +20,8 @@ const (
 	sizeOffset, codeOffset, headerSize = 2, 6, 10
 	// maxResponse is the size of the kernel's buffer, and of swtpm's.
 	maxResponse = 4096
+	// maxPause is the longest between two tries of a command.
+	maxPause = 250 * time.Millisecond
 	// keygenPatience is how long an emulator may take to make a key, as the kernel allows a chip.
 	keygenPatience = 5 * time.Minute
 )
@@ -73,7 +75,7 @@ func (c *channel) Send(command []byte) ([]byte, error) {
 		return nil, os.ErrDeadlineExceeded
 	}
 	deadline := time.Now().Add(c.patience)
-	for pause := 2 * time.Millisecond; ; pause = min(2*pause, c.patience/10) {
+	for pause := 2 * time.Millisecond; ; pause = min(2*pause, maxPause) {
 		response, err := c.exchange(command)
 		outcome := err
 		if err == nil {

@@ -196,6 +196,7 @@ func TestBusyCodesAreWaitedOut(t *testing.T) {
 
 	tap.Before(func(tpm2.TPMCC) []byte { return tpmtest.Failure(tpm2.TPMRCRetry) })
 	_, err := New(Options{Path: tap.Socket, Patience: 50 * time.Millisecond}).State()
+	tap.Before(nil)
 	wantReason(t, err, reason.TPMBusy, "stayed busy")
 }
 

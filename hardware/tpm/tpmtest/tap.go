@@ -73,6 +73,13 @@ func (t *Tap) Before(hook func(tpm2.TPMCC) (response []byte)) {
 	t.before = hook
 }
 
+// Between runs do between two commands, so that the TPM's user cannot see it happen.
+func (t *Tap) Between(do func()) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	do()
+}
+
 // Connect passes commands to another TPM from now on.
 func (t *Tap) Connect(chip *Chip) {
 	t.mu.Lock()
