@@ -48,6 +48,16 @@ func (cp *ControlPlane) Release() *Release {
 	return cp.release
 }
 
+// everyRight widens the features whose rights the chart's user must spell out.
+const everyRight = `
+features:
+  vault: {namespaces: ["*"]}
+  propagation:
+    namespaces: ["*"]
+    push: [{apiGroups: ["*"], resources: ["*"]}]
+    pull: [{apiGroups: ["*"], resources: ["*"]}]
+`
+
 // namespace admits the agent's pods, which mount paths of the host.
 const namespace = `{apiVersion: v1, kind: Namespace, metadata: {name: ` + Namespace + `,
   labels: {pod-security.kubernetes.io/enforce: privileged}}}`
@@ -119,7 +129,7 @@ func (cp *ControlPlane) render(documents []string) (*Release, []releaseutil.Mani
 	if err != nil {
 		return nil, nil, err
 	}
-	defaults := []string{`features: {vault: {namespaces: ["*"]}}`}
+	defaults := []string{everyRight}
 	for name := range features {
 		defaults = append(defaults, fmt.Sprintf("features: {%s: {enabled: true}}", name))
 	}

@@ -6,6 +6,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 	corev1 "k8s.io/api/core/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -67,6 +68,19 @@ func TestControlPlane(t *testing.T) {
 		}
 		if diff := cmp.Diff(want, writes.Without("leases", "services", "ipaddresses", "servicecidrs", "configmaps", "flowschemas")); diff != "" {
 			t.Error(diff)
+		}
+	})
+
+	t.Run("an upgrade deletes what the chart no longer has", func(t *testing.T) {
+		roles := func() int {
+			var list rbacv1.ClusterRoleList
+			must(t, cp.Client.List(t.Context(), &list))
+			return len(list.Items)
+		}
+		before := roles()
+		must(t, cp.InstallChart(t.Context(), "features: {vault: {enabled: false}}"))
+		if after := roles(); after >= before {
+			t.Errorf("switching a feature off took the ClusterRoles from %d to %d", before, after)
 		}
 	})
 
