@@ -89,6 +89,23 @@ func (c *Cluster) Forget(scope Scope) {
 	delete(c.scopes, scope)
 }
 
+// Holdings returns the objects of a kind that a scope has, for a plan that depends on them.
+func (c *Cluster) Holdings(scope Scope, kind schema.GroupVersionKind) (held []*Live, err error) {
+	key := watchKey{gvk: kind}
+	if c.options.PerNamespace {
+		key.namespace = scope.Namespace
+	}
+	c.state(scope)
+	w := c.follow(scope, key, func() {}) // The pass that follows the plan sees any change in between.
+	if _, err := w.start(); err != nil {
+		return nil, err
+	}
+	for _, e := range w.store.in(scope) {
+		held = append(held, e.live)
+	}
+	return held, nil
+}
+
 // Objects returns, in no order, the objects of a kind that the watches have seen.
 func (c *Cluster) Objects(kind schema.GroupKind) []*Live {
 	c.mu.RLock()

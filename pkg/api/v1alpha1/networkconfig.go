@@ -41,9 +41,11 @@ type DNSConfig struct {
 	// Namespace holds its pods. Default kube-system.
 	// +optional
 	Namespace NamespaceName `json:"namespace,omitempty"`
-	// PodSelector picks them. Default k8s-app=kube-dns.
+	// PodLabels pick them. Default k8s-app=kube-dns.
+	// +kubebuilder:validation:MaxProperties=8
+	// +kubebuilder:validation:XValidation:rule="self.all(k, !format.qualifiedName().validate(k).hasValue())",message="every key must be a valid label key"
 	// +optional
-	PodSelector *Selector `json:"podSelector,omitempty"`
+	PodLabels map[string]LabelValue `json:"podLabels,omitempty"`
 	// Port is the one that they listen on. Default 53.
 	// +kubebuilder:validation:Minimum=1
 	// +kubebuilder:validation:Maximum=65535

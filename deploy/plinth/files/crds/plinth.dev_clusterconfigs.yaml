@@ -157,62 +157,18 @@ spec:
                         maxLength: 63
                         pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
                         type: string
-                      podSelector:
-                        description: PodSelector picks them. Default k8s-app=kube-dns.
-                        properties:
-                          matchExpressions:
-                            items:
-                              description: Requirement is one test of a Selector.
-                              properties:
-                                key:
-                                  description: LabelKey is the key of a Kubernetes
-                                    label.
-                                  maxLength: 317
-                                  pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
-                                  type: string
-                                operator:
-                                  description: A label selector operator is the set
-                                    of operators that can be used in a selector requirement.
-                                  enum:
-                                  - In
-                                  - NotIn
-                                  - Exists
-                                  - DoesNotExist
-                                  type: string
-                                values:
-                                  items:
-                                    description: LabelValue is the value of a Kubernetes
-                                      label.
-                                    maxLength: 63
-                                    pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?)?$
-                                    type: string
-                                  maxItems: 256
-                                  type: array
-                              required:
-                              - key
-                              - operator
-                              type: object
-                              x-kubernetes-validations:
-                              - message: In and NotIn need values; Exists and DoesNotExist
-                                  take none
-                                rule: (self.operator in ['In', 'NotIn']) == (has(self.values)
-                                  && size(self.values) > 0)
-                            maxItems: 32
-                            type: array
-                          matchLabels:
-                            additionalProperties:
-                              description: LabelValue is the value of a Kubernetes
-                                label.
-                              maxLength: 63
-                              pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?)?$
-                              type: string
-                            maxProperties: 32
-                            type: object
-                            x-kubernetes-validations:
-                            - message: every key must be a valid label key
-                              rule: self.all(k, !format.qualifiedName().validate(k).hasValue())
+                      podLabels:
+                        additionalProperties:
+                          description: LabelValue is the value of a Kubernetes label.
+                          maxLength: 63
+                          pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?)?$
+                          type: string
+                        description: PodLabels pick them. Default k8s-app=kube-dns.
+                        maxProperties: 8
                         type: object
-                        x-kubernetes-map-type: atomic
+                        x-kubernetes-validations:
+                        - message: every key must be a valid label key
+                          rule: self.all(k, !format.qualifiedName().validate(k).hasValue())
                       port:
                         description: Port is the one that they listen on. Default
                           53.
@@ -466,63 +422,19 @@ spec:
                             maxLength: 63
                             pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
                             type: string
-                          podSelector:
-                            description: PodSelector picks them. Default k8s-app=kube-dns.
-                            properties:
-                              matchExpressions:
-                                items:
-                                  description: Requirement is one test of a Selector.
-                                  properties:
-                                    key:
-                                      description: LabelKey is the key of a Kubernetes
-                                        label.
-                                      maxLength: 317
-                                      pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
-                                      type: string
-                                    operator:
-                                      description: A label selector operator is the
-                                        set of operators that can be used in a selector
-                                        requirement.
-                                      enum:
-                                      - In
-                                      - NotIn
-                                      - Exists
-                                      - DoesNotExist
-                                      type: string
-                                    values:
-                                      items:
-                                        description: LabelValue is the value of a
-                                          Kubernetes label.
-                                        maxLength: 63
-                                        pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?)?$
-                                        type: string
-                                      maxItems: 256
-                                      type: array
-                                  required:
-                                  - key
-                                  - operator
-                                  type: object
-                                  x-kubernetes-validations:
-                                  - message: In and NotIn need values; Exists and
-                                      DoesNotExist take none
-                                    rule: (self.operator in ['In', 'NotIn']) == (has(self.values)
-                                      && size(self.values) > 0)
-                                maxItems: 32
-                                type: array
-                              matchLabels:
-                                additionalProperties:
-                                  description: LabelValue is the value of a Kubernetes
-                                    label.
-                                  maxLength: 63
-                                  pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?)?$
-                                  type: string
-                                maxProperties: 32
-                                type: object
-                                x-kubernetes-validations:
-                                - message: every key must be a valid label key
-                                  rule: self.all(k, !format.qualifiedName().validate(k).hasValue())
+                          podLabels:
+                            additionalProperties:
+                              description: LabelValue is the value of a Kubernetes
+                                label.
+                              maxLength: 63
+                              pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?)?$
+                              type: string
+                            description: PodLabels pick them. Default k8s-app=kube-dns.
+                            maxProperties: 8
                             type: object
-                            x-kubernetes-map-type: atomic
+                            x-kubernetes-validations:
+                            - message: every key must be a valid label key
+                              rule: self.all(k, !format.qualifiedName().validate(k).hasValue())
                           port:
                             description: Port is the one that they listen on. Default
                               53.
