@@ -267,3 +267,28 @@ func TestAFightIsNotKeptUp(t *testing.T) {
 	}
 	f.settle(f.object(configMap("a", "k: edited"), apply.Handling{Whole: true}))
 }
+
+func TestNothingIsSentWithoutPermission(t *testing.T) {
+	f := newFixture(t, apply.Options{})
+	shut := errors.New("the gate has shut")
+	f.base.Permit = func() error { return shut }
+	equal(t, "refused", errors.Is(f.sync(f.object(configMap("a", ""), apply.Handling{})).Err(), shut), true)
+	f.sent("record ConfigMap")
+}
+
+func TestAWatchHoldsNoMoreThanItsBound(t *testing.T) {
+	f := newFixture(t, apply.Options{Identity: "bounded", MaxBytes: 16 << 10})
+	object := f.object(configMap("a", ""), apply.Handling{})
+	f.settle(object)
+	const flood = `{apiVersion: v1, kind: ConfigMap, metadata: {name: flood, namespace: NS, labels: {` + apply.Label + `: bounded}}, data: {k: %s}}`
+	f.admin(fmt.Sprintf(flood, strings.Repeat("x", 32<<10)))
+	eventually(t, "the refusal", func() error {
+		if err := f.sync(object).Err(); !errors.Is(err, apply.ErrTooMuch) {
+			return fmt.Errorf("got %w", err)
+		}
+		return nil
+	})
+	equal(t, "objects in memory", len(f.cluster.Objects(object.Ref().GroupKind)), 0)
+	f.admin(fmt.Sprintf(flood, "x"))
+	f.settle(object)
+}

@@ -36,6 +36,9 @@ type Options struct {
 	WatchAll bool
 	// PerNamespace watches each namespace in use by itself, for an account with no cluster-wide rights.
 	PerNamespace bool
+	// MaxBytes, unless 0, bounds the memory of each watch, for a cluster that may invent objects without end.
+	// Past it, passes fail with ErrTooMuch.
+	MaxBytes int
 }
 
 // Cluster is a client of one cluster, with a watch on each kind in use. It is safe for concurrent use,

@@ -44,6 +44,9 @@ type Set struct {
 	Orphan bool
 	// Adopt takes over a wanted object that exists and that no Plinth owns.
 	Adopt bool
+	// Permit, if set, is asked just before each object is sent, since a pass over a slow cluster can outlast
+	// the reason for it. An error fails that object unwritten.
+	Permit func() error
 	// As is the user to write as, such as system:serviceaccount:NAMESPACE:NAME. Watches stay the cluster's own.
 	As string
 

@@ -30,6 +30,8 @@ type store struct {
 	entries map[Ref]entry
 	// owned indexes the entries by the two scopes that hold each.
 	owned map[Scope]map[Ref]bool
+	// bytes is the sum of the entries' weights.
+	bytes int
 	// seen is the resource version that the watch has reached.
 	seen string
 	// writes counts the writes of each wanted object since counted.
@@ -84,7 +86,13 @@ func (s *store) in(scope Scope) []entry {
 func (s *store) clear() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.entries, s.owned = nil, nil
+	s.entries, s.owned, s.bytes = nil, nil, 0
+}
+
+func (s *store) size() int {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.bytes
 }
 
 // replace takes a list. What a write has stored since the list was made stays.
@@ -206,6 +214,7 @@ func (s *store) put(live *Live) *Live {
 		s.entries, s.owned = map[Ref]entry{}, map[Scope]map[Ref]bool{}
 	}
 	e.live, e.missing = live, false
+	s.bytes += weight(live.json)
 	s.entries[live.Ref] = e
 	for _, scope := range scopesOf(live) {
 		if s.owned[scope] == nil {
@@ -231,6 +240,7 @@ func (s *store) drop(ref Ref) {
 		return
 	}
 	delete(s.entries, ref)
+	s.bytes -= weight(e.live.json)
 	for _, scope := range scopesOf(e.live) {
 		if delete(s.owned[scope], ref); len(s.owned[scope]) == 0 {
 			delete(s.owned, scope)

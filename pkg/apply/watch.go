@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"io"
 	"sync"
 	"time"
@@ -18,6 +19,15 @@ import (
 // failureMemory is how long a failed list answers for the next, so that an outage costs one request
 // and not one for each target.
 const failureMemory = 100 * time.Millisecond
+
+// maxEvent is several times the largest object that an API server stores.
+const maxEvent = 32 << 20
+
+// ErrTooMuch says that a cluster has more of a kind than Options.MaxBytes allows.
+var ErrTooMuch = errors.New("the cluster holds more of this kind than Plinth keeps in memory for one cluster")
+
+// weight is about what it costs to keep an object, or to fetch a page.
+func weight(data []byte) int { return len(data) + 1<<10 }
 
 // watchKey has no version for a kind that is only pruned, and no namespace unless PerNamespace is set.
 type watchKey struct {
@@ -63,7 +73,7 @@ func (w *watch) start() (Resource, error) {
 	if w.failure = w.run(); w.failure != nil {
 		w.failedAt = time.Now()
 	}
-	if errors.Is(w.failure, ErrNotServed) {
+	if errors.Is(w.failure, ErrNotServed) || errors.Is(w.failure, ErrTooMuch) {
 		w.store.clear()
 	}
 	return w.resource, w.failure
@@ -79,12 +89,22 @@ func (w *watch) run() error {
 		return err
 	}
 	w.store.replace(objects, version)
+	if err := w.checkSize(w.store.size()); err != nil {
+		return err
+	}
 	stream, err := w.open(resource)
 	if err != nil {
 		return err
 	}
 	w.resource, w.running = resource, true
 	go w.keep(resource, stream)
+	return nil
+}
+
+func (w *watch) checkSize(bytes int) error {
+	if limit := w.cluster.options.MaxBytes; limit > 0 && bytes > limit {
+		return fmt.Errorf("%w, which is %d KiB", ErrTooMuch, limit>>10)
+	}
 	return nil
 }
 
@@ -98,7 +118,7 @@ func (w *watch) request(resource Resource) *rest.Request {
 
 // list is a consistent read: it has everything that an earlier leader wrote.
 func (w *watch) list(ctx context.Context, resource Resource) (objects []*Live, version string, err error) {
-	for next := ""; ; {
+	for next, size := "", 0; ; {
 		data, err := send(ctx, w.request(resource).Param("limit", "1000").Param("continue", next))
 		if err != nil {
 			return nil, "", err
@@ -108,6 +128,10 @@ func (w *watch) list(ctx context.Context, resource Resource) (objects []*Live, v
 			Items    []json.RawMessage `json:"items"`
 		}
 		if err := json.Unmarshal(data, &page); err != nil {
+			return nil, "", err
+		}
+		size += weight(data) + len(page.Items)*weight(nil)
+		if err := w.checkSize(size); err != nil {
 			return nil, "", err
 		}
 		for _, item := range page.Items {
@@ -161,7 +185,9 @@ func (w *watch) keep(resource Resource, stream io.ReadCloser) {
 
 func (w *watch) read(resource Resource, stream io.ReadCloser) error {
 	defer stream.Close()
-	for decoder := json.NewDecoder(stream); ; {
+	limited := &io.LimitedReader{R: stream}
+	for decoder := json.NewDecoder(limited); ; {
+		limited.N = maxEvent
 		var event struct {
 			Type   apiwatch.EventType `json:"type"`
 			Object json.RawMessage    `json:"object"`
@@ -177,6 +203,9 @@ func (w *watch) read(resource Resource, stream io.ReadCloser) error {
 			return err
 		}
 		w.tell(w.store.observe(event.Type, live))
+		if err := w.checkSize(w.store.size()); err != nil {
+			return err
+		}
 	}
 }
 

@@ -108,6 +108,11 @@ func (w *write) attempt(ctx context.Context, e entry, live *Live) error {
 	case known:
 		action = Repaired
 	}
+	if w.pass.Permit != nil {
+		if err := w.pass.Permit(); err != nil {
+			return err
+		}
+	}
 	if w.source.store.countWrite(w.ref, w.digest) > maxRepairs {
 		return ErrContested
 	}
