@@ -195,6 +195,18 @@ func TestOddEncodingsVerifyOverTheirOwnBytes(t *testing.T) {
 	}
 }
 
+func TestTwoExtensionsThatDifferAreRefused(t *testing.T) {
+	raw := misencode(leaf, false, func(f []element) {
+		extensions := &f[len(f)-1].children[0]
+		other, _ := readTree(extensions.children[0].raw)
+		other.children[2].content = []byte{3, 2, 2, 4}
+		extensions.children = append(extensions.children, other)
+	})
+	if _, err := Parse(raw); err == nil || !strings.Contains(err.Error(), "duplicate extension") {
+		t.Errorf("got %v", err)
+	}
+}
+
 func TestAnIssuerWrittenInAnotherOrder(t *testing.T) {
 	name := func(values ...string) []byte {
 		set := element{tag: tagSet}

@@ -139,6 +139,9 @@ func TestAuthorities(t *testing.T) {
 	if got := claimsOf(t, early, []event{logtest.Separator(7)}).Authorities; !slices.Equal(got, authority(vendor, "CN=Vendor")) {
 		t.Errorf("an option ROM's authority before the separator: %v", got)
 	}
+	if got := claimsOf(t, []event{logtest.Separator(7), entry("db", vendor)}).Authorities; !slices.Equal(got, authority(vendor, "CN=Vendor")) {
+		t.Errorf("with no database before the separator: %v", got)
+	}
 	if got := claimsOf(t, early).Authorities; got != nil {
 		t.Errorf("with no separator: %v", got)
 	}
@@ -156,18 +159,19 @@ func TestApplications(t *testing.T) {
 		events [][]event
 		want   []string
 	}{
-		"each once":                   {[][]event{on, {grub, rogue, grub}}, []string{"grub", "MZ rogue"}},
-		"typed as an action":          {[][]event{on, {disguised(rogue, eventlog.EFIAction, "Calling EFI Application")}}, []string{"MZ rogue"}},
-		"an action with its image":    {[][]event{on, {disguised(rogue, eventlog.EFIAction, "MZ rogue")}}, []string{"MZ rogue"}},
-		"typed as a separator":        {[][]event{on, {disguised(rogue, eventlog.Separator, "\x00\x00\x00\x00")}}, []string{"MZ rogue"}},
-		"before the separator":        {[][]event{{rogue}, on, {grub}}, []string{"MZ rogue", "grub"}},
-		"no separator":                {[][]event{{grub}}, nil},
-		"more than a list has":        {[][]event{on, many}, nil},
-		"no room for the kernel":      {[][]event{off, many[1:], linux}, nil},
-		"Secure Boot on":              {[][]event{on, {grub}, linux}, []string{"grub"}},
-		"Secure Boot off":             {[][]event{off, {grub, logtest.GRUBFile("/grub.cfg", "a")}, linux, {logtest.GRUBFile("/initrd", "b")}}, []string{"grub", "kernel"}},
-		"Secure Boot off, on Red Hat": {[][]event{off, {grub, linux[0], logtest.GRUBFile("grub_linuxefi Kernel", "kernel"), linux[2]}}, []string{"grub", "kernel"}},
-		"Secure Boot off, renamed":    {[][]event{off, {grub, linux[0], logtest.GRUBFile("/font", "kernel"), linux[2]}}, nil},
+		"each once":                    {[][]event{on, {grub, rogue, grub}}, []string{"grub", "MZ rogue"}},
+		"typed as an action":           {[][]event{on, {disguised(rogue, eventlog.EFIAction, "Calling EFI Application")}}, []string{"MZ rogue"}},
+		"an action with its image":     {[][]event{on, {disguised(rogue, eventlog.EFIAction, "MZ rogue")}}, []string{"MZ rogue"}},
+		"an action with a terse image": {[][]event{on, {logtest.Bound(4, eventlog.EFIAction, []byte("VZ rogue"))}}, []string{"VZ rogue"}},
+		"typed as a separator":         {[][]event{on, {disguised(rogue, eventlog.Separator, "\x00\x00\x00\x00")}}, []string{"MZ rogue"}},
+		"before the separator":         {[][]event{{rogue}, on, {grub}}, []string{"MZ rogue", "grub"}},
+		"no separator":                 {[][]event{{grub}}, nil},
+		"more than a list has":         {[][]event{on, many}, nil},
+		"no room for the kernel":       {[][]event{off, many[1:], linux}, nil},
+		"Secure Boot on":               {[][]event{on, {grub}, linux}, []string{"grub"}},
+		"Secure Boot off":              {[][]event{off, {grub, logtest.GRUBFile("/grub.cfg", "a")}, linux, {logtest.GRUBFile("/initrd", "b")}}, []string{"grub", "kernel"}},
+		"Secure Boot off, on Red Hat":  {[][]event{off, {grub, linux[0], logtest.GRUBFile("grub_linuxefi Kernel", "kernel"), linux[2]}}, []string{"grub", "kernel"}},
+		"Secure Boot off, renamed":     {[][]event{off, {grub, linux[0], logtest.GRUBFile("/font", "kernel"), linux[2]}}, nil},
 	} {
 		var got, want []v1alpha1.Hex
 		for _, application := range claimsOf(t, c.events...).Applications {

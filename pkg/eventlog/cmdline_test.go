@@ -67,6 +67,7 @@ func TestCmdlineFromGRUB(t *testing.T) {
 		"another loader":            {append(pair(fake), command("chainloader "+real)), absent},
 		"forged beside systemd's":   {append(pair(fake), options(12, "mitigations=off")), absent},
 		"too long":                  {pair("/k " + strings.Repeat("a", v1alpha1.MaxCmdline)), absent},
+		"a NUL in a command":        {append(pair(fake), command("l\x00i\x00n\x00u\x00x\x00")), absent},
 		"a control character":       {pair("/k a\tmitigations=off"), absent},
 		"a space inside a letter":   {pair("/k host=\u00e0mitigations=off"), absent},
 	} {
@@ -98,6 +99,8 @@ func TestCmdlineFromLoadOptions(t *testing.T) {
 		"only reported":                   {reported: fake, want: absent},
 		"reported against the loader":     {events: []event{options(12, real), stub(fake)}, reported: fake, want: absent},
 		"forged beside a UKI":             {events: []event{stub(real), initrd, options(12, fake)}, want: absent},
+		"forged beside a stub alone":      {events: []event{stub(real), options(12, fake)}, want: absent},
+		"the stub passed as an initrd":    {events: []event{disguised(stub(real), initrd.Type, string(initrd.Data)), initrd, options(12, fake)}, want: absent},
 		"false data":                      {events: []event{disguised(options(12, real), eventlog.IPL, string(options(12, fake).Data))}, want: absent},
 		"an addition":                     {events: []event{options(12, fake), options(12, real)}, want: absent},
 		"an addition that the stub shows": {events: []event{options(12, fake), options(12, real), stub(fake + " " + real), initrd}, want: absent},

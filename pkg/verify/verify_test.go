@@ -88,6 +88,7 @@ func TestFalseEvidenceIsRefusedWithItsOwnReason(t *testing.T) {
 		"a changed quote":        {altered(func(q *wire.Quote) { q.Attest[80]++ }), reason.BadSignature},
 		"a changed signature":    {altered(func(q *wire.Quote) { q.Signature[20]++ }), reason.BadSignature},
 		"another signature hash": {altered(func(q *wire.Quote) { q.Signature[3] = 0x04 }), reason.BadSignature},
+		"another scheme":         {altered(func(q *wire.Quote) { q.Signature[1], q.Signature = 0x14, q.Signature[:38] }), reason.BadSignature},
 		"bytes after that":       {altered(func(q *wire.Quote) { q.Signature = append(q.Signature, 0) }), reason.QuoteMalformed},
 		"no signature":           {altered(func(q *wire.Quote) { q.Signature = nil }), reason.QuoteMalformed},
 		"another PCR value":      {altered(func(q *wire.Quote) { q.PCRs[15*32]++ }), reason.WrongPCRValues},
@@ -179,7 +180,15 @@ func TestOldClaimsDoNotOutliveAChangedPCR(t *testing.T) {
 	if got := must(n.Check(q)).Claims.Boot; got != nil {
 		t.Errorf("with the log withheld: %+v", got)
 	}
-	// The log is asked for, and again after each refusal.
+	// The next challenge asks for it.
+	_, err := n.round()
+	wantReason(t, err, reason.EventLogMismatch)
+}
+
+func TestALogThatFailedIsAskedForAgain(t *testing.T) {
+	n := newNode(good)
+	must(n.round())
+	n.Measure(4, []byte("more"))
 	for range 2 {
 		_, err := n.round()
 		wantReason(t, err, reason.EventLogMismatch)
@@ -228,13 +237,15 @@ func TestTheVerifierPicksTheBank(t *testing.T) {
 }
 
 func TestBanksThatTheFirmwareLeftEmpty(t *testing.T) {
-	n := newNode(good, v1alpha1.SHA256, v1alpha1.SHA384)
-	n.Extend(v1alpha1.SHA384, 0, make([]byte, 48))
-	if got := must(n.round()).Claims.UnmeasuredBanks; !slices.Equal(got, []v1alpha1.Bank{v1alpha1.SHA384}) {
-		t.Errorf("the unmeasured banks are %v", got)
+	for _, extended := range []int{0, 4, 7} {
+		n := newNode(good, v1alpha1.SHA256, v1alpha1.SHA384)
+		n.Extend(v1alpha1.SHA384, extended, make([]byte, 48))
+		if got := must(n.round()).Claims.UnmeasuredBanks; !slices.Equal(got, []v1alpha1.Bank{v1alpha1.SHA384}) {
+			t.Errorf("with only PCR %d extended, the unmeasured banks are %v", extended, got)
+		}
 	}
 
-	n = newNode(logtest.Encode(logtest.Firmware("1.0", true), v1alpha1.SHA1), v1alpha1.SHA1, v1alpha1.SHA256)
+	n := newNode(logtest.Encode(logtest.Firmware("1.0", true), v1alpha1.SHA1), v1alpha1.SHA1, v1alpha1.SHA256)
 	n.Extend(v1alpha1.SHA256, 0, make([]byte, 32))
 	_, err := n.round()
 	wantReason(t, err, reason.BankUnmeasured)
