@@ -48,8 +48,8 @@ func TestBootLogIsSentWhenItMayDiffer(t *testing.T) {
 	a.wantKey()
 	want := func(when string, sent bool, amend ...func(*wire.Challenge)) {
 		t.Helper()
-		if log := a.quote(amend...).BootLog; (string(log) == "the boot log") != sent {
-			t.Errorf("%s, the boot log is %q", when, log)
+		if q := a.quote(amend...); (string(q.BootLog) == "the boot log") != sent || (q.Cmdline == "quiet ") != sent {
+			t.Errorf("%s, the boot log is %q and the command line %q", when, q.BootLog, q.Cmdline)
 		}
 	}
 	want("at first", true)

@@ -50,6 +50,7 @@ func newNode(t *testing.T) *node {
 	n.tap = n.chip.Tap()
 	n.write(bootIDFile, "boot-1\n")
 	n.write(bootLogFile, "the boot log")
+	n.write("cmdline", "quiet \n")
 	n.write(imaFile, "")
 	return n
 }

@@ -43,6 +43,8 @@ func onWire(signed *tpm.Quote, seen sight) *wire.Quote {
 
 // attachBootLog adds to a quote what explains its boot PCRs.
 func (h Hardware) attachBootLog(quote *wire.Quote) (err error) {
-	quote.BootLog, err = h.SecurityFS.BootLog()
+	if quote.BootLog, err = h.SecurityFS.BootLog(); err == nil {
+		quote.Cmdline = h.Machine.Cmdline()
+	}
 	return err
 }

@@ -33,6 +33,12 @@ func (m Machine) BootID() (string, error) {
 	return text.Line(id, maxBootID), nil
 }
 
+// Cmdline returns the kernel's command line exactly, or "" if it cannot be read.
+func (m Machine) Cmdline() string {
+	data, _ := os.ReadFile(filepath.Join(m.Procfs, "cmdline"))
+	return strings.TrimSuffix(string(data), "\n")
+}
+
 // Facts describes the machine, but for its TPM and its lockdown mode. What cannot be read is absent.
 func (m Machine) Facts() v1alpha1.Platform {
 	flags := m.cpuFlags()
