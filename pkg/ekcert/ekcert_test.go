@@ -93,6 +93,7 @@ func TestFormsThatGiveTheSameCertificate(t *testing.T) {
 		"PEM":           text,
 		"a chain":       text + pemOf(root),
 		"BOM and CRLF":  "\ufeff" + strings.ReplaceAll(text, "\n", "\r\n"),
+		"CR":            strings.ReplaceAll(text, "\n", "\r"),
 		"a title":       "0: Certificate of node-1\n\n" + strings.TrimSpace(text),
 		"indented":      "    " + strings.ReplaceAll(text, "\n", "\n    "),
 		"UTF-16":        must(unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(text)),

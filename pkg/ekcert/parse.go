@@ -74,8 +74,8 @@ func isDER(raw []byte) bool {
 
 var (
 	pemStart = []byte("-----BEGIN")
-	// A certificate that was pasted into YAML or a mail is indented.
-	indentation = regexp.MustCompile(`(?m)^[ \t]+`)
+	// RFC 7468 allows any line end, and a certificate that was pasted into YAML or a mail is indented.
+	lineBreak = regexp.MustCompile(`[\r\n]\s*`)
 )
 
 func parsePEM(raw []byte) (certs []*x509.Certificate, err error) {
@@ -84,7 +84,7 @@ func parsePEM(raw []byte) (certs []*x509.Certificate, err error) {
 		return nil, fmt.Errorf("decoding the text: %w", err)
 	}
 	// pem.Decode passes over a damaged block in silence, so each is given to it alone.
-	for i, body := range bytes.Split(indentation.ReplaceAll(raw, nil), pemStart)[1:] {
+	for i, body := range bytes.Split(lineBreak.ReplaceAll(raw, []byte("\n")), pemStart)[1:] {
 		block, _ := pem.Decode(slices.Concat(pemStart, body))
 		if block == nil {
 			return nil, fmt.Errorf("PEM block %d is damaged: it needs a BEGIN line, base64 and a matching END line", i+1)

@@ -35,7 +35,8 @@ var (
 	linuxCommands = []string{"linux", "linuxefi", "linux16"}
 	otherLoaders  = []string{
 		"chainloader", "multiboot", "multiboot2", "legacy_kernel", "xen_hypervisor", "appleloader",
-		"kfreebsd", "knetbsd", "kopenbsd", "xnu_kernel", "xnu_kernel64", "ntldr", "freedos", "plan9", "truecrypt", "pxechainloader",
+		"kfreebsd", "knetbsd", "kopenbsd", "xnu_kernel", "xnu_kernel64", "pxechainloader",
+		"ntldr", "freedos", "plan9", "truecrypt", //nolint:misspell // It is the name of the command.
 	}
 	unquoter = strings.NewReplacer(`\`, "", `"`, "", `'`, "")
 )
