@@ -82,6 +82,9 @@ type ClusterConfigStatus struct {
 	Applied *ClusterConfigSpec `json:"applied,omitempty"`
 	// +optional
 	Nodes NodeCounts `json:"nodes,omitzero"`
+	// Census is what the trust gate of a hub reads. It is absent until the leader has counted every node.
+	// +optional
+	Census *CensusStatus `json:"census,omitempty"`
 	// +optional
 	Budget BudgetStatus `json:"budget,omitzero"`
 	// +optional

@@ -570,6 +570,41 @@ spec:
                 - used
                 - waiting
                 type: object
+              census:
+                description: Census is what the trust gate of a hub reads. It is absent
+                  until the leader has counted every node.
+                properties:
+                  counted:
+                    description: Counted is every Node but those left out.
+                    format: int32
+                    type: integer
+                  failed:
+                    description: Failed counts those whose evidence failed. Silence
+                      is not failure.
+                    format: int32
+                    type: integer
+                  leftOut:
+                    description: LeftOut counts the nodes that are joining or departing
+                      and run no workloads.
+                    format: int32
+                    type: integer
+                  term:
+                    description: Term names the leader that took it. It counts only
+                      while that one renews the Lease.
+                    maxLength: 512
+                    type: string
+                  trusted:
+                    description: Trusted counts those that are Trusted on a recent
+                      quote which the present leader verified.
+                    format: int32
+                    type: integer
+                required:
+                - counted
+                - failed
+                - leftOut
+                - term
+                - trusted
+                type: object
               conditions:
                 items:
                   description: Condition contains details for one aspect of the current
