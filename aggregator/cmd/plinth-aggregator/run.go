@@ -21,6 +21,7 @@ import (
 
 	"plinth.dev/plinth/aggregator/admission"
 	"plinth.dev/plinth/aggregator/agents"
+	"plinth.dev/plinth/aggregator/census"
 	"plinth.dev/plinth/aggregator/drain"
 	"plinth.dev/plinth/aggregator/endpoint"
 	"plinth.dev/plinth/aggregator/fleet"
@@ -149,6 +150,7 @@ func setupCore(ctx context.Context, mgr manager.Manager, o *options) (env *envir
 			},
 			ShutdownTimeout: new(2 * time.Second),
 		}),
+		census.Setup(mgr, o.namespace, env.fleet, env.settings),
 		drain.Setup(mgr, drain.Options{Taints: o.taints, Fleet: env.fleet, Events: env.events, Self: types.NamespacedName{Namespace: o.namespace, Name: o.pod}}),
 	)
 }
