@@ -58,7 +58,7 @@ func (f *Fleet) decide(n *node) *decision {
 		Now: now, Timing: config.Timing, Assessment: a, Quoted: n.quoted(), Doubt: n.doubt,
 		Excused: !enrolled || !isReady(object) || maintenance || !config.Timing.Fresh(f.witness.besides(n.name), now),
 	})
-	d.verdict, d.finding, d.expires = n.state.Verdict, n.explain(), d.wake
+	d.verdict, d.finding, d.expires = n.state.Verdict, n.explain(a), d.wake
 	n.raised = d.verdict == v1alpha1.Trusted && object != nil && (n.raised || verdict.Raised(object, f.taints))
 	if d.verdict == v1alpha1.Trusted && subject.Claims != nil && a.Outcome == v1alpha1.Pass {
 		n.lastTrusted = subject.Claims
@@ -149,17 +149,17 @@ func (n *node) unspent(s verdict.Statement) verdict.Statement {
 
 // explain returns the reason for the verdict. Where that is a lack of evidence, and the agent has said
 // why it has none, its word is the better one to show.
-func (n *node) explain() v1alpha1.Finding {
-	finding := n.state.Finding
-	if n.state.Verdict != v1alpha1.Pending && n.state.Verdict != v1alpha1.Stale || n.evidence != nil && !n.doubted() && n.state.Verdict == v1alpha1.Pending {
-		return finding
+func (n *node) explain(a *verdict.Assessment) v1alpha1.Finding {
+	lacking := n.state.Verdict == v1alpha1.Stale || n.state.Verdict == v1alpha1.Pending && (n.evidence == nil || n.doubted())
+	if !lacking || !a.Quoted || n.link == nil {
+		return n.state.Finding
 	}
 	for _, problem := range n.self.Problems {
-		if problem.Reason != reason.NoEventLog && problem.Reason != reason.NoIMALog && n.link != nil {
+		if problem.Reason != reason.NoEventLog && problem.Reason != reason.NoIMALog {
 			return v1alpha1.Finding{Reason: problem.Reason, Message: "the agent reports: " + problem.Message}
 		}
 	}
-	return finding
+	return n.state.Finding
 }
 
 // witnesses remembers the last two nodes that were heard from, which is enough to tell any node

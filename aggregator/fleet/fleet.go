@@ -128,7 +128,6 @@ func (f *Fleet) Watch(changed func(node string)) {
 // Start runs the fleet until ctx ends. Nothing is decided before all that is stored has been read:
 // a policy that is not loaded yet must not look like a policy that is gone.
 func (f *Fleet) Start(ctx context.Context) error {
-	defer f.queue.ShutDown()
 	if err := f.load(ctx); err != nil && ctx.Err() == nil {
 		return fmt.Errorf("loading the fleet: %w", err)
 	} else if err != nil {
