@@ -123,7 +123,12 @@ func (l *List) Read(file []byte) error {
 	number := 0
 	for line := range bytes.Lines(file) {
 		number++
-		if line = bytes.TrimSpace(line); len(line) == 0 || line[0] == '#' {
+		line = bytes.TrimSpace(line)
+		// Otherwise all but the first digest of such a file would pass for a name.
+		if bytes.IndexByte(line, '\r') >= 0 {
+			return fmt.Errorf("line %d holds a carriage return: end lines with LF or CRLF", number)
+		}
+		if len(line) == 0 || line[0] == '#' {
 			continue
 		}
 		if err := l.AddHex(digestOf(line)); err != nil {
