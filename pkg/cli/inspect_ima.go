@@ -34,6 +34,9 @@ func inspectIMA(s *session) error {
 	if err := s.print(log, func(p *page) { renderIMALog(p, log) }); err != nil {
 		return err
 	}
+	if log.Cut != "" {
+		return fmt.Errorf("%s: %s; only the entries before it were replayed", s.Args().First(), log.Cut)
+	}
 	if log.Altered > 0 {
 		return cmdline.No("the log was altered: entry %d does not match its template hash (%d in all), so pcr10 is not what a TPM held", log.FirstAltered, log.Altered)
 	}

@@ -59,6 +59,8 @@ type Summary struct {
 	Altered int `json:"altered"`
 	// FirstAltered is the number of the first of them, from 1.
 	FirstAltered int `json:"firstAltered,omitempty"`
+	// Cut is set if the log ends inside an entry, and says where. The rest is about the whole ones before it.
+	Cut string `json:"cut,omitempty"`
 	// Measurements has every entry, if they were asked for.
 	Measurements []Measurement `json:"measurements,omitempty"`
 }
@@ -97,7 +99,10 @@ func Inspect(log []byte, list bool) (*Summary, error) {
 		}
 	}
 	for e, err := range Read(log) {
-		if err != nil {
+		if errors.Is(err, errCut) && s.Entries > 0 {
+			s.Cut = err.Error()
+			break
+		} else if err != nil {
 			return nil, err
 		}
 		if s.count(e); list {

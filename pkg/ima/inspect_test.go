@@ -98,7 +98,7 @@ func TestBadLogsNameTheOffsetAndCause(t *testing.T) {
 	head := "\x0a\x00\x00\x00" + strings.Repeat("h", 20)
 	for log, want := range map[string]string{
 		"":                               "empty",
-		good[:150]:                       "offset 106: the log ends in the middle",
+		good[:50]:                        "offset 0: the log ends in the middle",
 		good + "\xff\xff\xff\xff" + good: "offset 722: there is no PCR",
 		head + "\xff\xff\xff\xff":        "template name claims 4294967295 bytes",
 		head + field("ima-ng") + "\xff\xff\xff\x7f":                           "over the limit",
@@ -122,7 +122,15 @@ func TestBadLogsNameTheOffsetAndCause(t *testing.T) {
 func TestCorpus(t *testing.T) {
 	for _, name := range corpus.Glob(t, "ima/*") {
 		summary, err := ima.Inspect(corpus.Read(t, name), false)
-		t.Logf("%s: %+v %v", name, summary, err)
+		switch {
+		case name == "ima/tss-ima-ng-sha1-violation.bin":
+			// Its only entry lacks its last byte.
+			if err == nil {
+				t.Errorf("%s: got %+v", name, summary)
+			}
+		case err != nil || summary.Altered > 0 || strings.Contains(name, "violation") && summary.Violations != 1:
+			t.Errorf("%s: got %+v, %v", name, summary, err)
+		}
 	}
 }
 
@@ -132,7 +140,7 @@ func FuzzRead(f *testing.F) {
 	f.Add(ima.NewEntry(ima.Original, "/a", "sha1", make([]byte, 20), nil).Append(nil))
 	f.Fuzz(func(t *testing.T, log []byte) {
 		want, err := ima.Inspect(log, true)
-		if err != nil {
+		if err != nil || want.Cut != "" {
 			return
 		}
 		// Whatever was read must survive being written as binary.
