@@ -123,6 +123,6 @@ func TestSavedEvidence(t *testing.T) {
 	plinth(t, bed, fmt.Sprintf("verify %s --nonce %s -f %s", evidence, nonce, save(t, plinth(t, bed, "policy learn --runtime", 0))), 0, "Pass", "cannot prove")
 
 	roots := save(t, bed.Kubectl("get", "configmap", "-n", testbed.Namespace, testbed.RootsName, "-o", "yaml").Stdout)
-	byCA := save(t, trustPolicy("ca", `{endorsement: {caBundle: {configMap: tpm-roots}}, rules: [{expression: 'tpm.manufacturer == "IBM"'}]}`))
+	byCA := save(t, trustPolicy("ca", `{endorsement: {caBundle: {configMap: tpm-roots}}, rules: [{expression: 'tpm.model == "swtpm"'}]}`))
 	plinth(t, bed, fmt.Sprintf("verify %s -f %s -f %s", evidence, byCA, roots), 0, "Pass")
 }

@@ -84,7 +84,6 @@ func plinth(t *testing.T, bed *testbed.Test, line string, code int, wants ...str
 			t.Errorf("plinth %s does not say %q: %s", line, want, result)
 		}
 	}
-	t.Logf("plinth %s\n%.3000s%s", line, result.Stdout, result.Stderr)
 	return result.Stdout
 }
 

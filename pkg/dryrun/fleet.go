@@ -41,7 +41,7 @@ type Fleet struct {
 type Node struct {
 	Name   string
 	Labels map[string]string
-	// Report is empty if the aggregator has not seen the node.
+	// Report is empty if the aggregator has not seen the node. Of what is self-reported it has only the model.
 	Report v1alpha1.NodeReportStatus
 	// Enrollment may be nil.
 	Enrollment *v1alpha1.Enrollment
@@ -63,13 +63,34 @@ func (n *Node) subject() *verdict.Node {
 	return &verdict.Node{Labels: n.Labels, Previous: n.Report.Policies, Enrollment: n.Enrollment, Refusal: n.Report.Refusal, Claims: claims}
 }
 
+// report and enrollment leave out what is large and of no use here: managed fields and kernel modules.
+type (
+	report struct {
+		Metadata named `json:"metadata"`
+		Status   struct {
+			v1alpha1.NodeReportStatus
+			SelfReported struct {
+				Platform struct{ Vendor, Model string } `json:"platform"`
+			} `json:"selfReported"`
+		} `json:"status"`
+	}
+	enrollment struct {
+		Metadata named                     `json:"metadata"`
+		Spec     v1alpha1.EnrollmentSpec   `json:"spec"`
+		Status   v1alpha1.EnrollmentStatus `json:"status"`
+	}
+	named struct {
+		Name string `json:"name"`
+	}
+)
+
 // Load reads a cluster. ConfigMaps are read later, if they are asked for, under ctx.
 func Load(ctx context.Context, cluster *kube.Cluster) (*Fleet, error) {
 	var (
 		fleet       Fleet
 		nodes       *metav1.PartialObjectMetadataList
-		reports     []v1alpha1.NodeReport
-		enrollments []v1alpha1.Enrollment
+		reports     []*report
+		enrollments []*enrollment
 		group       errgroup.Group
 	)
 	group.Go(func() error {
@@ -80,11 +101,11 @@ func Load(ctx context.Context, cluster *kube.Cluster) (*Fleet, error) {
 		return err
 	})
 	group.Go(func() (err error) {
-		reports, err = kube.For[v1alpha1.NodeReport](cluster).List(ctx, metav1.ListOptions{})
+		reports, err = kube.Stream[report](ctx, kube.For[v1alpha1.NodeReport](cluster))
 		return err
 	})
 	group.Go(func() (err error) {
-		enrollments, err = kube.For[v1alpha1.Enrollment](cluster).List(ctx, metav1.ListOptions{})
+		enrollments, err = kube.Stream[enrollment](ctx, kube.For[v1alpha1.Enrollment](cluster))
 		return err
 	})
 	group.Go(func() (err error) {
@@ -103,14 +124,15 @@ func Load(ctx context.Context, cluster *kube.Cluster) (*Fleet, error) {
 	for _, node := range nodes.Items {
 		byName[node.Name] = &Node{Name: node.Name, Labels: node.Labels}
 	}
-	for i := range reports {
-		if node := byName[reports[i].Name]; node != nil {
-			node.Report = reports[i].Status
+	for _, r := range reports {
+		if node := byName[r.Metadata.Name]; node != nil {
+			node.Report = r.Status.NodeReportStatus
+			node.Report.SelfReported.Platform = v1alpha1.Platform{Vendor: r.Status.SelfReported.Platform.Vendor, Model: r.Status.SelfReported.Platform.Model}
 		}
 	}
-	for i := range enrollments {
-		if node := byName[enrollments[i].Name]; node != nil {
-			node.Enrollment = &enrollments[i]
+	for _, e := range enrollments {
+		if node := byName[e.Metadata.Name]; node != nil {
+			node.Enrollment = &v1alpha1.Enrollment{ObjectMeta: metav1.ObjectMeta{Name: node.Name}, Spec: e.Spec, Status: e.Status}
 		}
 	}
 	fleet.Nodes = slices.SortedFunc(maps.Values(byName), func(a, b *Node) int { return cmp.Compare(a.Name, b.Name) })

@@ -243,9 +243,10 @@ func (p *Proposal) describeUnpinned(samples []*sample, pinned []string) {
 		if slices.Contains(pinned, free.index) {
 			continue
 		}
-		values := map[v1alpha1.Hex]bool{}
+		values := map[string]bool{}
 		for _, s := range samples {
-			values[s.Claims.PCRs[free.index]] = true
+			// A PCR that nothing extended is all zeros, and would pin nothing.
+			values[strings.TrimLeft(string(s.Claims.PCRs[free.index]), "0")] = true
 		}
 		switch {
 		case values[""]:

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -47,7 +48,7 @@ func Compile(source v1alpha1.Rule) (*Rule, error) {
 	}
 	ast, issues := env.Compile(source.Expression)
 	if issues.Err() != nil {
-		return nil, describe(issues.Errors()[0])
+		return nil, describe(issues.Errors()[0], source.Expression)
 	}
 	if !ast.OutputType().IsExactType(cel.BoolType) {
 		return nil, fmt.Errorf("it gives a %s, where a rule must be true or false", ast.OutputType())
@@ -74,11 +75,18 @@ func Compile(source v1alpha1.Rule) (*Rule, error) {
 	return r, nil
 }
 
+var dottedName = regexp.MustCompile(`^\w+(\.\w+)*`)
+
 // describe puts an error on one line. CEL's own text takes three, to point at the place.
-func describe(issue *cel.Error) error {
+func describe(issue *cel.Error, expression string) error {
 	message := strings.TrimSuffix(issue.Message, " (in container '')")
-	if strings.HasPrefix(message, "undeclared reference") {
-		message += "; the variables are " + strings.Join(slices.Sorted(maps.Keys(variables)), ", ")
+	// Of a misspelt variable CEL blames the first word, which is seldom the one at fault.
+	lines, line := strings.Split(expression, "\n"), issue.Location.Line()-1
+	if strings.HasPrefix(message, "undeclared reference") && line >= 0 && line < len(lines) {
+		characters := []rune(lines[line])
+		if name := dottedName.FindString(string(characters[min(max(issue.Location.Column(), 0), len(characters)):])); name != "" {
+			message = fmt.Sprintf("there is no %s; the variables are %s", name, strings.Join(slices.Sorted(maps.Keys(variables)), ", "))
+		}
 	}
 	return fmt.Errorf("at %d:%d: %s", issue.Location.Line(), issue.Location.Column()+1, message)
 }

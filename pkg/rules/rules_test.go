@@ -69,8 +69,9 @@ func TestAbsentClaimFailsAnyRuleOnIt(t *testing.T) {
 func TestBadRulesDoNotCompile(t *testing.T) {
 	for expression, want := range map[string]string{
 		`boot.cmdline.contains(`:         "at 1:23: Syntax error",
-		`boot.cmdlin == ""`:              "the variables are boot.applications,",
-		`platform.lockdown == "none"`:    "undeclared reference",
+		`boot.cmdlin == ""`:              "there is no boot.cmdlin; the variables are boot.applications,",
+		`platform.lockdown == "none"`:    "there is no platform.lockdown",
+		`boot.cmdline.has("x")`:          "undeclared reference to 'has'",
 		`boot.secureBoot == "true"`:      "no matching overload",
 		`boot.cmdline`:                   "must be true or false",
 		`dyn(boot.secureBoot)`:           "must be true or false",
@@ -90,4 +91,13 @@ func TestEvaluationIsLimitedToo(t *testing.T) {
 	if err := check(t, `boot.args.all(a, !(a + "x" in boot.args))`, f); err == nil || !strings.Contains(err.Error(), "cost limit") {
 		t.Errorf("got %v", err)
 	}
+}
+
+func FuzzCompile(f *testing.F) {
+	f.Add(`boot.args.exists(a, a.matches("^x")) ||\n é.b`)
+	f.Fuzz(func(_ *testing.T, expression string) {
+		if rule, err := Compile(v1alpha1.Rule{Expression: expression}); err == nil {
+			_ = rule.Check(facts()) // It must only not panic.
+		}
+	})
 }
