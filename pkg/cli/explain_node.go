@@ -62,7 +62,7 @@ func explainNode(s *session, cluster *kube.Cluster) error {
 func (a *nodeAccount) render(p *page) {
 	headline := fmt.Sprintf("%s is %s (%s)", a.Name, a.Verdict, a.Reason)
 	if !a.Since.IsZero() {
-		headline += ", since " + age(a.Since) + " ago"
+		headline += ", and has been for " + age(a.Since)
 	}
 	p.say(cmp.Or(verdictCell(a.Verdict).tone, strong), "%s", headline)
 	p.indented(func() {
@@ -106,7 +106,7 @@ func (a *nodeAccount) renderPolicies(p *page) {
 		if result.Mode == v1alpha1.Audit {
 			terms += ", so it only reports"
 		} else if result.Kept {
-			terms += "; it keeps the node, whose labels no longer match"
+			terms += "; it no longer selects the node, but keeps it"
 		}
 		colour := map[v1alpha1.Outcome]tone{v1alpha1.Pass: good, v1alpha1.Fail: bad, v1alpha1.Unknown: wary}[result.Outcome]
 		p.say(colour, "%s (%s): %s", result.Name, terms, result.Outcome)

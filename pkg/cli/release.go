@@ -57,7 +57,7 @@ func release(s *session, cluster *kube.Cluster) error {
 		result.Nodes, err = override.Release(s.ctx, cluster, keys, nodes), nil
 	}
 	return errors.Join(err, printOverride(s, result, "Released", "Released already", func(p *page) {
-		if s.Bool("all") && err == nil && failures(result.Policies) == nil {
+		if len(result.Policies) > 0 && failures(result.Policies) == nil {
 			p.line("Nodes that join under the present policies are released too.")
 		}
 		p.line("Verdicts are unchanged: namespaces labelled %s still get only Trusted nodes. `plinth resume` undoes this.", marks.RequireTrusted)
