@@ -3,6 +3,8 @@
 package vault
 
 import (
+	"cmp"
+	"context"
 	"crypto/tls"
 	"crypto/x509"
 	"errors"
@@ -39,43 +41,73 @@ type TLS struct {
 	Certificate, Key []byte
 }
 
-// Client talks to one server. Its errors are *reason.Error, and hold no share, password or token.
+// Client talks to one server, one call at a time. Its errors are *reason.Error, and hold no share, password or token.
 type Client struct {
 	api       *api.Client
 	transport *http.Transport
+	hostPort  string
+	// knocked holds the connection that Knock made, for the next call.
+	knocked chan net.Conn
 }
 
 // New returns the client of the server at an http:// or https:// address. It sends nothing.
 func New(address string, options TLS) (*Client, error) {
 	// The library would also take unix://.
-	if !strings.HasPrefix(address, "https://") && !strings.HasPrefix(address, "http://") {
+	parsed, err := url.Parse(address)
+	if err != nil || parsed.Scheme != "https" && parsed.Scheme != "http" {
 		return nil, reason.Errorf(reason.VaultUnreachable, "%q is not an HTTP address", address)
 	}
 	config, err := options.config()
 	if err != nil {
 		return nil, err
 	}
+	c := &Client{hostPort: net.JoinHostPort(parsed.Hostname(), cmp.Or(parsed.Port(), parsed.Scheme)), knocked: make(chan net.Conn, 1)}
 	// A Transport with no Proxy ignores the proxy variables.
-	transport := &http.Transport{
-		DialContext:     (&net.Dialer{Timeout: dialTimeout}).DialContext,
-		TLSClientConfig: config, TLSHandshakeTimeout: statusTimeout,
+	c.transport = &http.Transport{
+		DialContext: c.dial, TLSClientConfig: config, TLSHandshakeTimeout: statusTimeout,
 		MaxResponseHeaderBytes: 64 << 10, DisableCompression: true, IdleConnTimeout: time.Minute,
 	}
-	client, err := api.NewClient(&api.Config{
-		Address: address, HttpClient: &http.Client{Transport: confined{transport}},
+	c.api, err = api.NewClient(&api.Config{
+		Address: address, HttpClient: &http.Client{Transport: confined{c.transport}},
 		Timeout: callTimeout, MaxRetries: 0, DisableRedirects: true,
 	})
 	if err != nil {
 		return nil, reason.Errorf(reason.VaultFailed, "making a client for %s: %w", address, err)
 	}
 	// The library takes a token, a namespace and headers from this process's environment.
-	client.ClearToken()
-	client.SetHeaders(http.Header{api.RequestHeaderName: {"true"}})
-	return &Client{api: client, transport: transport}, nil
+	c.api.ClearToken()
+	c.api.SetHeaders(http.Header{api.RequestHeaderName: {"true"}})
+	return c, nil
 }
 
-// Close closes the connection that is kept open.
-func (c *Client) Close() { c.transport.CloseIdleConnections() }
+func (c *Client) dial(ctx context.Context, network, address string) (net.Conn, error) {
+	select {
+	case conn := <-c.knocked:
+		return conn, nil
+	default:
+		return (&net.Dialer{Timeout: dialTimeout}).DialContext(ctx, network, address)
+	}
+}
+
+// Knock reports false if the server's port is closed. It is cheap enough to repeat every few milliseconds
+// while Vault starts. The next call uses its connection, so Vault logs no broken handshake.
+func (c *Client) Knock(ctx context.Context) bool {
+	conn, err := c.dial(ctx, "tcp", c.hostPort)
+	if err == nil {
+		c.knocked <- conn
+	}
+	return !errors.Is(err, syscall.ECONNREFUSED)
+}
+
+// Close closes the connections that are kept open.
+func (c *Client) Close() {
+	c.transport.CloseIdleConnections()
+	select {
+	case conn := <-c.knocked:
+		conn.Close()
+	default:
+	}
+}
 
 func (t TLS) config() (*tls.Config, error) {
 	config := &tls.Config{ServerName: t.ServerName, MinVersion: tls.VersionTLS12}

@@ -40,7 +40,7 @@ func Kubernetes(mount, role, token string) Login {
 }
 
 // ReadShares logs in, reads an entry of a KV engine of either version, and revokes its token. The token
-// needs no right but to read that entry. It must not run beside another call of the same Client.
+// needs no right but to read that entry.
 func (c *Client) ReadShares(ctx context.Context, login Login, entry string) (*shares.Found, error) {
 	body, _ := json.Marshal(login.fields) // strings always encode
 	answer, err := c.api.Logical().WriteBytesWithContext(ctx, login.path, body)

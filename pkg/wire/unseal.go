@@ -1,6 +1,7 @@
 package wire
 
 import (
+	"net/netip"
 	"time"
 
 	"k8s.io/apimachinery/pkg/types"
@@ -66,7 +67,7 @@ type Target struct {
 	// Then the agent drops what it holds, forgets any refusal, and asks again if it has to.
 	Grant string `json:"grant"`
 
-	// Container, Port and PlainHTTP are for a pod, whose address the agent takes from its own watch.
+	// Container and Port are for a pod, whose address the agent takes from its own watch.
 	Container string `json:"container,omitempty"`
 	Port      int32  `json:"port,omitempty"`
 	PlainHTTP bool   `json:"plainHTTP,omitempty"`
@@ -79,6 +80,15 @@ type Target struct {
 	Hold         bool                  `json:"hold,omitempty"`
 	Resume       int64                 `json:"resume,omitempty"`
 	SeenUnsealed v1alpha1.SeenUnsealed `json:"seenUnsealed,omitzero"`
+}
+
+// Address returns the URL of the target's pod, which has this IP address.
+func (t Target) Address(ip netip.Addr) string {
+	scheme := "https://"
+	if t.PlainHTTP {
+		scheme = "http://"
+	}
+	return scheme + netip.AddrPortFrom(ip, uint16(t.Port)).String()
 }
 
 // VaultTLS is how a server is verified. All but the name is in PEM.
