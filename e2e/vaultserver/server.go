@@ -5,7 +5,6 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
-	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -204,12 +203,6 @@ func (s *Server) AwaitUnsealed(ctx context.Context) error {
 		}
 		return err
 	})
-}
-
-// Host returns the host of Listen.
-func (s *Server) Host() string {
-	host, _, _ := net.SplitHostPort(s.Listen)
-	return host
 }
 
 // WriteKV writes an entry of a KV engine of version 2, which refuses for a moment after it is mounted.
