@@ -42,7 +42,7 @@ func bench(c *cli.Context) error {
 	cmd := exec.Command("go", append([]string{"test", "-run=^$", "-bench=^BenchmarkFigure", "-benchtime=1x", "-p=1", "-vet=off", "-timeout=30m"}, patterns...)...)
 	cmd.Dir, cmd.Stdout, cmd.Stderr = root, io.MultiWriter(c.App.Writer, &output), c.App.ErrWriter
 	failed := process.Run(c.Context, cmd)
-	if c.Context.Err() != nil {
+	if c.Err() != nil {
 		return failed
 	}
 	found, err := figures.Parse(output.String())

@@ -78,7 +78,7 @@ func demo(c *cli.Context) error {
 		}
 	}
 	st.say("That is all. `make up` gives you such a cluster to keep.")
-	if st.err != nil && c.Context.Err() == nil {
+	if st.err != nil && c.Err() == nil {
 		return fmt.Errorf("%w%s", st.err, s.bed.RecentLogs())
 	}
 	return st.err

@@ -65,7 +65,7 @@ func serve(c *cli.Context) error {
 		return err
 	}
 	options.Progress(readyLine)
-	<-c.Context.Done()
+	<-c.Done()
 	return nil
 }
 

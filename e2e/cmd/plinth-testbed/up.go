@@ -107,7 +107,7 @@ func (d stateDir) start(c *cli.Context) error {
 		fmt.Fprintln(c.App.Writer, lines.Text())
 	}
 	ended := server.Wait()
-	if c.Context.Err() != nil {
+	if c.Err() != nil {
 		return errors.Join(errors.New("interrupted; nothing is left running"), os.RemoveAll(string(d)))
 	}
 	return fmt.Errorf("the testbed did not start (%w); its logs are in %s:\n%s", ended, d.file("logs"), process.Tail(d.file(serverLog), 200))
