@@ -57,7 +57,13 @@ func makeAllowlist(s *session) error {
 	}
 	before := list.Len()
 	for _, path := range s.Args().Tail() {
-		if _, err := parseFile(s, path, allowlist.MaxFile, func(data []byte) (*allowlist.List, error) { return list, list.Read(data) }); err != nil {
+		if _, err := parseFile(s, path, allowlist.MaxFile, func(data []byte) (*allowlist.List, error) {
+			// Whatever was to fill it has failed, and a list without its share would cost nodes their trust.
+			if len(data) == 0 {
+				return nil, errors.New("the file is empty")
+			}
+			return list, list.Read(data)
+		}); err != nil {
 			return err
 		}
 	}

@@ -95,7 +95,8 @@ func TestFilesWithNoCluster(t *testing.T) {
 	sums := scratchFile(t, fmt.Sprintf("%X  miner\r\n", miner.Digest))
 	list := scratchFile(t, expectRun(t, 0, "7 digests in 1 ConfigMap", "policy", "allowlist", "learned-files", sums, "--evidence", good))
 	expectRun(t, 0, "Pass", "verify", infected, "-f", learned, "-f", list)
-	expectRun(t, 2, "would be empty", "policy", "allowlist", "files", scratchFile(t, ""))
+	expectRun(t, 2, "would be empty", "policy", "allowlist", "files", scratchFile(t, "# nothing\n"))
+	expectRun(t, 2, "the file is empty", "policy", "allowlist", "files", sums, scratchFile(t, ""))
 	expectRun(t, 2, "a further -f", "verify", good, "-f", policyFile(t, "{runtime: {lists: [{configMap: files}]}}"))
 }
 
