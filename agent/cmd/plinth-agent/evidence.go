@@ -6,61 +6,43 @@ import (
 	"encoding/hex"
 	"errors"
 	"fmt"
+	"io"
 	"log/slog"
 	"os"
 	"path/filepath"
 	"strings"
 
-	"github.com/urfave/cli/v2"
-
 	"plinth.dev/plinth/pkg/bundle"
-	"plinth.dev/plinth/pkg/cmdline"
 	"plinth.dev/plinth/pkg/wire"
 )
 
-func evidenceCommand() *cli.Command {
-	return &cli.Command{
-		Name:      "evidence",
-		Usage:     "save this machine's evidence, for `plinth verify` and `plinth policy learn`",
-		ArgsUsage: "[FILE]",
-		Description: "Writes a quote, the boot log, the IMA log and the endorsement key as JSON, to FILE or to standard output.\n" +
-			"It needs a TPM and no cluster, and usually root. --tpm, --securityfs, --sysfs, --procfs,\n" +
-			"--endorsement-auth-file and --node-name (by default the host's name) apply.",
-		Flags: []cli.Flag{
-			&cli.StringFlag{Name: "nonce", Usage: "quote these 32 `HEX` digits, chosen by whoever verifies, to prove that the evidence is new"},
-			&cli.BoolFlag{Name: "no-ima", Usage: "leave out the IMA log, which names the files that were run"},
-		},
-		Action: saveEvidence,
-	}
-}
-
-func saveEvidence(c *cli.Context) error {
-	nonce, err := parseNonce(c.String("nonce"))
+func saveEvidence(o *options, stdout, stderr io.Writer) error {
+	nonce, err := parseNonce(o.nonce)
 	if err != nil {
 		return err
 	}
-	log := slog.New(slog.NewTextHandler(c.App.ErrWriter, &slog.HandlerOptions{Level: cmdline.LogLevel(c)}))
-	machine, err := hardware(c, log)
+	log := slog.New(slog.NewTextHandler(stderr, &slog.HandlerOptions{Level: o.logLevel}))
+	machine, err := o.hardware(log)
 	if err != nil {
 		return err
 	}
 	defer machine.TPM.Close()
-	evidence, err := machine.Gather(nonce, !c.Bool("no-ima"))
+	evidence, err := machine.Gather(nonce, !o.noIMA)
 	if err != nil {
 		return err
 	}
 	host, _ := os.Hostname()
-	evidence.Node = cmp.Or(c.String("node-name"), host)
+	evidence.Node = cmp.Or(o.node, host)
 	for _, problem := range evidence.SelfReported.Problems {
-		fmt.Fprintf(c.App.ErrWriter, "%s: warning: %s\n", c.App.Name, problem.Message)
+		fmt.Fprintf(stderr, "%s: warning: %s\n", program, problem.Message)
 	}
-	if path := c.Args().First(); path != "" && path != "-" {
+	if path := o.file; path != "" && path != "-" {
 		if err := writeFile(path, evidence); err != nil {
 			return fmt.Errorf("saving the evidence to %s: %w", path, err)
 		}
 		return nil
 	}
-	return evidence.Write(c.App.Writer)
+	return evidence.Write(stdout)
 }
 
 func parseNonce(given string) ([]byte, error) {

@@ -1,64 +1,54 @@
 // Command plinth-agent runs on every node. It answers the aggregator with its TPM's evidence, labels its
 // Node, and takes the Node's trust away when the boot changes. docs/agent.md describes it.
+//
+// Unlike the other programs it does not use pkg/cmdline. urfave/cli prints help with text/template, which
+// calls methods by name, so the linker keeps every method of every type: a sixth of the agent's memory.
 package main
 
 import (
-	"bytes"
+	"context"
 	"fmt"
-	"log/slog"
+	"io"
 	"os"
+	"os/signal"
+	"syscall"
 
-	"github.com/urfave/cli/v2"
-
-	"plinth.dev/plinth/agent/attest"
-	"plinth.dev/plinth/hardware/platform"
-	"plinth.dev/plinth/hardware/securityfs"
-	"plinth.dev/plinth/hardware/tpm"
-	"plinth.dev/plinth/pkg/cmdline"
-	"plinth.dev/plinth/pkg/marks"
+	"plinth.dev/plinth/pkg/api/v1alpha1"
+	"plinth.dev/plinth/pkg/text"
+	"plinth.dev/plinth/pkg/version"
 )
 
-func main() { cmdline.Main(newApp()) }
+const (
+	program = "plinth-agent"
+	// exitFailed is what all of Plinth's programs exit with when they could not do what was asked.
+	exitFailed = 2
+)
 
-func newApp() *cli.App {
-	return &cli.App{
-		Name:  "plinth-agent",
-		Usage: "attest this node to the Plinth aggregator",
-		Flags: []cli.Flag{
-			&cli.StringFlag{Name: "kubeconfig", Usage: "reach the API server as `FILE` says (default: as a pod does)"},
-			&cli.StringFlag{Name: "node-name", Usage: "the `NAME` of this machine's Node", EnvVars: []string{"NODE_NAME"}},
-			&cli.StringFlag{Name: "namespace", Usage: "the aggregator's `NAMESPACE`", Value: "plinth-system", EnvVars: []string{"POD_NAMESPACE"}},
-			&cli.StringFlag{Name: "token-file", Usage: "show the aggregator the pod-bound token in `FILE`", Value: "/var/run/secrets/plinth/token"},
-			&cli.StringFlag{Name: "aggregator", Usage: "dial `HOST:PORT`, and not the address that the aggregator publishes"},
-			&cli.StringFlag{Name: "tpm", Usage: "the TPM's device, or an emulator's Unix socket, at `PATH`", Value: tpm.DefaultPath},
-			&cli.StringFlag{Name: "endorsement-auth-file", Usage: "the password of the TPM's endorsement hierarchy is in `FILE`"},
-			&cli.DurationFlag{Name: "poll-interval", Usage: "ask the TPM this often whether a PCR has moved", Value: attest.DefaultPoll},
-			&cli.StringFlag{Name: "securityfs", Usage: "securityfs is mounted at `DIR`", Value: securityfs.DefaultDir},
-			&cli.StringFlag{Name: "sysfs", Usage: "sysfs is mounted at `DIR`", Value: "/sys"},
-			&cli.StringFlag{Name: "procfs", Usage: "procfs is mounted at `DIR`", Value: "/proc"},
-			&cli.StringFlag{Name: "metrics-address", Usage: "serve /metrics, /healthz and /readyz at `HOST:PORT`; empty for nowhere", Value: "127.0.0.1:9810"},
-			&cli.StringFlag{Name: "unverified-taint", Usage: "the `KEY` of the unverified taint", Value: marks.DefaultTaintKeys.Unverified},
-			&cli.StringSliceFlag{Name: "features", Usage: "switch on these `FEATURES`, with commas between them"},
-			cmdline.LogLevelFlag(slog.LevelInfo),
-		},
-		Action:   run,
-		Commands: []*cli.Command{evidenceCommand()},
-	}
+func main() {
+	economise()
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	// A second signal ends the process.
+	context.AfterFunc(ctx, stop)
+	os.Exit(execute(ctx, os.Args[1:], os.Stdout, os.Stderr))
 }
 
-// hardware returns what the flags point at, without touching it. The caller closes the TPM.
-func hardware(c *cli.Context, log *slog.Logger) (attest.Hardware, error) {
-	options := tpm.Options{Path: c.String("tpm"), Log: log}
-	if path := c.String("endorsement-auth-file"); path != "" {
-		auth, err := os.ReadFile(path)
-		if err != nil {
-			return attest.Hardware{}, fmt.Errorf("--endorsement-auth-file: %w", err)
-		}
-		options.EndorsementAuth = bytes.TrimRight(bytes.TrimPrefix(auth, []byte("\ufeff")), "\r\n")
+func execute(ctx context.Context, args []string, stdout, stderr io.Writer) (exitCode int) {
+	o, err := parse(args)
+	switch {
+	case err != nil:
+		err = fmt.Errorf("%w; see `%s --help`", err, program)
+	case o.help:
+		_, err = io.WriteString(stdout, usage())
+	case o.version:
+		_, err = fmt.Fprintln(stdout, program, "version", version.String())
+	case o.evidence:
+		err = saveEvidence(o, stdout, stderr)
+	default:
+		err = run(ctx, o, stderr)
 	}
-	return attest.Hardware{
-		TPM:        tpm.New(options),
-		SecurityFS: securityfs.New(c.String("securityfs"), options.Path),
-		Machine:    platform.Machine{Sysfs: c.String("sysfs"), Procfs: c.String("procfs")},
-	}, nil
+	if err != nil {
+		fmt.Fprintf(stderr, "%s: %s\n", program, text.Line(err.Error(), v1alpha1.MaxMessage))
+		return exitFailed
+	}
+	return 0
 }

@@ -5,16 +5,17 @@ import (
 	"crypto"
 	"encoding/hex"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
 
 	"github.com/google/go-tpm/tpm2"
+	"github.com/spf13/pflag"
 
 	"plinth.dev/plinth/hardware/tpm/tpmtest"
 	"plinth.dev/plinth/pkg/bundle"
-	"plinth.dev/plinth/pkg/cmdline"
 	"plinth.dev/plinth/pkg/verify"
 )
 
@@ -34,9 +35,7 @@ func onMachine(t *testing.T, socket string) (dir string, agent func(args ...stri
 	}
 	return dir, func(args ...string) (int, string, string) {
 		var stdout, stderr bytes.Buffer
-		app := newApp()
-		app.Writer, app.ErrWriter = &stdout, &stderr
-		code := cmdline.Run(t.Context(), app, slices.Concat(args, []string{"--tpm", socket, "--securityfs", dir, "--sysfs", dir, "--procfs", dir}))
+		code := execute(t.Context(), slices.Concat(args, []string{"--tpm", socket, "--securityfs", dir, "--sysfs", dir, "--procfs", dir}), &stdout, &stderr)
 		return code, stdout.String(), stderr.String()
 	}
 }
@@ -52,7 +51,7 @@ func TestEvidence(t *testing.T) {
 	password, file := "--endorsement-auth-file="+filepath.Join(dir, "password"), filepath.Join(dir, "evidence.json")
 
 	code, stdout, stderr := agent("evidence", password, "--nonce", "0x"+strings.ToUpper(nonce), "--node-name", "rack-7")
-	if code != cmdline.ExitOK || !strings.Contains(stderr, "warning: there is no boot log") {
+	if code != 0 || !strings.Contains(stderr, "warning: there is no boot log") {
 		t.Fatalf("exit %d: %s", code, stderr)
 	}
 	saved := tpmtest.Must(bundle.Read(strings.NewReader(stdout)))(t)
@@ -61,11 +60,11 @@ func TestEvidence(t *testing.T) {
 		t.Errorf("got %s", stdout)
 	}
 
-	if code, stdout, stderr := agent("evidence", file, password, "--no-ima"); code != cmdline.ExitOK || stdout != "" {
+	if code, stdout, stderr := agent("evidence", file, password, "--no-ima"); code != 0 || stdout != "" {
 		t.Fatalf("exit %d: %s%s", code, stdout, stderr)
 	}
 	// A failure leaves the file as it was.
-	if code, _, stderr := agent("evidence", file); code != cmdline.ExitUnknown || !strings.Contains(stderr, "has a password") {
+	if code, _, stderr := agent("evidence", file); code != exitFailed || !strings.Contains(stderr, "has a password") {
 		t.Errorf("exit %d: %s", code, stderr)
 	}
 	saved = tpmtest.Must(bundle.Read(bytes.NewReader(tpmtest.Must(os.ReadFile(file))(t))))(t)
@@ -91,10 +90,37 @@ func TestBadCommandLines(t *testing.T) {
 		`--unverified-taint "a:b"`:          {"--node-name", "n", "--unverified-taint", "a:b"},
 		"--aggregator must be HOST:PORT":    {"--node-name", "n", "--aggregator", "no-port"},
 		"--poll-interval must be at least":  {"--node-name", "n", "--poll-interval", "0s"},
-		"finding the API server":            {"--node-name", "n"},
+		"finding the API server":            {"--node-name", "n", "--kubeconfig", missing},
+		`unexpected argument "b"`:           {"evidence", "a", "b"},
+		"--features is not a flag":          {"evidence", "--features", "vault"},
+		"--no-ima is not a flag":            {"--no-ima"},
+		"unknown flag: --tmp":               {"--tmp=x"},
+		`"--log-level"`:                     {"--log-level", "loud"},
 	} {
-		if code, stdout, stderr := agent(append(args, "--kubeconfig", missing)...); code != cmdline.ExitUnknown || stdout != "" || !strings.Contains(stderr, want) {
+		if code, stdout, stderr := agent(args...); code != exitFailed || stdout != "" || !strings.Contains(stderr, want) {
 			t.Errorf("%v: exit %d: %s%s", args, code, stdout, stderr)
 		}
+	}
+}
+
+func TestEveryFlagIsInTheHelpAndTheManual(t *testing.T) {
+	_, agent := onMachine(t, "")
+	code, help, _ := agent("evidence", "--help")
+	manual := string(tpmtest.Must(os.ReadFile("../../../docs/agent.md"))(t))
+	both, proper, evidence := new(options).flags()
+	for _, set := range []*pflag.FlagSet{both, proper, evidence} {
+		set.VisitAll(func(flag *pflag.Flag) {
+			if name := "--" + flag.Name; code != 0 || !strings.Contains(help, name) || !strings.Contains(manual, "`"+name) {
+				t.Errorf("%s is missing (exit %d)", name, code)
+			}
+		})
+	}
+}
+
+// See the package's comment.
+func TestTemplatesAreNotLinked(t *testing.T) {
+	packages := strings.Fields(string(tpmtest.Must(exec.Command("go", "list", "-deps", ".").Output())(t)))
+	if !slices.Contains(packages, "net/http") || slices.Contains(packages, "text/template") {
+		t.Errorf("the agent must not import text/template, and has %v", packages)
 	}
 }
