@@ -100,8 +100,12 @@ func (s *session) identify(evidence *fleet.Evidence) error {
 		}
 		proof.Time = metav1.Now().Rfc3339Copy()
 		if known != nil && known.EndorsementKey == proof.EndorsementKey {
-			// A new attestation key does not free the TPM from the bank that it is held to.
+			// A new attestation key does not free the TPM from its bank. Nor does it shed its certificate,
+			// which would make it unknown: a node with an unknown TPM can never be found Untrusted.
 			proof.Time, proof.Bank = known.Time, known.Bank
+			if known.Certificate != nil {
+				proof.Certificate, proof.Intermediates = known.Certificate, known.Intermediates
+			}
 		}
 	}
 	s.proof = proof
@@ -193,7 +197,9 @@ func (s *session) challenge(evidence *fleet.Evidence, amend func(*wire.Challenge
 	}
 	quote := answer.Quote
 	verified, err := s.verifier.Check(quote)
-	if fault(evidence, err) {
+	if reason.Of(err) == reason.EvidenceExpired {
+		return nil, nil, err
+	} else if fault(evidence, err) {
 		return quote, nil, nil
 	}
 	if s.proof.Bank == "" {

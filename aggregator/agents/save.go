@@ -42,6 +42,8 @@ func (p *Peer) Evidence(ctx context.Context) (*bundle.Bundle, error) {
 // save serves a request between rounds. It returns an error only if the connection cannot go on.
 func (s *session) save(request *save) error {
 	defer close(request.done)
+	// The agent takes this quote for told, but it is not judged.
+	defer s.Requote()
 	if s.verifier == nil {
 		request.err = errors.New("the node has not proved a TPM")
 		return nil

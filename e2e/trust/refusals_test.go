@@ -3,12 +3,14 @@ package trust_test
 import (
 	"context"
 	"encoding/binary"
+	"errors"
 	"fmt"
 	"strings"
 	"testing"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"plinth.dev/plinth/e2e/caller"
@@ -342,4 +344,39 @@ func TestAnotherBootCountsBeforeItsIMALogArrives(t *testing.T) {
 	q.IMA = &wire.Measurements{Data: sampleboot.Good.IMA()[:600], More: true}
 	bed.Must(c.Send(&wire.ToAggregator{Quote: q}))
 	bed.WaitVerdict(a.Name, v1alpha1.Pending, reason.Rebooted)
+}
+
+// A node that could make its TPM unknown would be Pending for ever, whatever it had booted.
+func TestANewAttestationKeyShedsNothing(t *testing.T) {
+	bed := shared.For(t)
+	a := newActor(bed, "shedder", true)
+	c := a.join(t, a.tpm)
+	serve(t, c, verdict(v1alpha1.Trusted))
+	bed.Must(c.Close())
+	stored := func(what string, is func(*v1alpha1.Proof) bool) (proof *v1alpha1.Proof) {
+		bed.Eventually(what, func() error {
+			var e v1alpha1.Enrollment
+			if bed.Get(a.Name, &e); e.Proved() == nil || !is(e.Proved()) {
+				return fmt.Errorf("the proof is %+v", e.Status.Proof)
+			}
+			proof = e.Proved()
+			return nil
+		})
+		return proof
+	}
+	// As if it had enrolled with another attestation key and a certificate.
+	enrollment := &v1alpha1.Enrollment{ObjectMeta: metav1.ObjectMeta{Name: a.Name}}
+	bed.Must(bed.Client.Status().Patch(t.Context(), enrollment, patchOf(`status: {proof: {attestationPublic: AA==, certificate: AQ==, time: "2020-01-01T00:00:00Z"}}`)))
+	bed.Eventually("the aggregator to ask for the endorsement key again", func() error {
+		c = a.join(t, a.tpm)
+		if m := serve(t, c, func(m *wire.ToAgent) bool { return m.Identify != nil || m.Challenge != nil }); m.Identify == nil {
+			return errors.New("it knows the key")
+		}
+		return c.Send(&wire.ToAggregator{Endorsement: a.tpm.Endorsement()})
+	})
+	go func() { _, _ = c.Serve(func(*wire.ToAgent) bool { return false }) }()
+	proof := stored("the new key", func(p *v1alpha1.Proof) bool { return len(p.AttestationPublic) > 1 })
+	if len(proof.Certificate) != 1 || proof.Bank != v1alpha1.SHA256 || proof.Time.Year() != 2020 {
+		t.Errorf("the proof is %+v", proof)
+	}
 }
