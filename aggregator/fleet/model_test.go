@@ -376,3 +376,25 @@ func TestVerdictsUnderAnyOrderOfEvents(t *testing.T) {
 		}
 	})
 }
+
+func TestAKubeletCannotKeepItsMarksByWinningEveryConflict(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		m := newModel(t)
+		c := m.pick()
+		m.quote(c)
+		m.publish(c)
+		m.checkSettled()
+
+		c.bad, m.contested = true, true
+		m.quote(c)
+		m.publish(c)
+		for range 2 * contested {
+			m.run(task{c.name, stepMark})
+			m.run(task{c.name, stepRecord})
+			m.catchUp(kindOf(&corev1.Node{}))
+		}
+		if node := m.node(c); node.Labels[marks.Trusted] != "false" || !marks.Has(node.Spec.Taints, keys.UntrustedTaint(corev1.TaintEffectNoSchedule)) || m.report(c).Verdict != v1alpha1.Untrusted {
+			t.Fatalf("it is %s, with labels %v and taints %v", m.report(c).Verdict, node.Labels, node.Spec.Taints)
+		}
+	})
+}

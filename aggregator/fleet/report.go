@@ -4,9 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"strconv"
 	"strings"
-	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
@@ -86,7 +84,7 @@ func (f *Fleet) updateReport(ctx context.Context, n *node, stored *v1alpha1.Node
 	n.mu.Lock()
 	n.report.wrote(stored, report)
 	n.mu.Unlock()
-	f.tell(n.name, &stored.Status, status)
+	f.tell(&stored.Status, report)
 	return nil
 }
 
@@ -107,16 +105,17 @@ func (n *node) status(d *decision) *v1alpha1.NodeReportStatus {
 }
 
 // tell logs the transitions that a write has stored, and leaves an event on the Node for each.
-func (f *Fleet) tell(name string, before, after *v1alpha1.NodeReportStatus) {
+func (f *Fleet) tell(before *v1alpha1.NodeReportStatus, report *v1alpha1.NodeReport) {
+	name, after := report.Name, &report.Status
 	object := &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: name, UID: after.Node.UID}}
 	event := func(good bool, reason, message string) {
 		kind := corev1.EventTypeWarning
 		if good {
 			kind = corev1.EventTypeNormal
 		}
-		// The recorder merges events about one version of an object, and keeps only the first message.
-		object.ResourceVersion = strconv.FormatInt(time.Now().UnixNano(), 10)
-		f.events.Eventf(object, nil, kind, reason, "Attest", "%s", text.Line(message, v1alpha1.MaxMessage))
+		// The recorder merges events about the same versions of the same objects, and keeps only the
+		// first message. The report's version keeps each transition apart.
+		f.events.Eventf(object, report, kind, reason, "Attest", "%s", text.Line(message, v1alpha1.MaxMessage))
 	}
 
 	if before.Verdict != after.Verdict || after.Verdict == v1alpha1.Untrusted && before.Reason != after.Reason {

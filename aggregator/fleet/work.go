@@ -6,17 +6,9 @@ import (
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/apimachinery/pkg/types"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller/priorityqueue"
 
-	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-
 	"plinth.dev/plinth/aggregator/loop"
-	"plinth.dev/plinth/pkg/api/v1alpha1"
-	"plinth.dev/plinth/pkg/marks"
-	"plinth.dev/plinth/pkg/verdict"
 )
 
 // step is a kind of work on a node. Its value is its priority.
@@ -85,55 +77,4 @@ func (f *Fleet) work(ctx context.Context) bool {
 	options.RateLimited = true
 	f.queue.AddWithOpts(options, t)
 	return true
-}
-
-// markPatch returns the patch that the node's Node needs, or nil.
-func (f *Fleet) markPatch(n *node, d *decision) ([]byte, error) {
-	object := n.present()
-	if d == nil || object == nil {
-		return nil, nil
-	}
-	m := verdict.Marking{Verdict: d.verdict, Assessment: d.assessment, Released: d.enforcement.Released, Fingerprint: object.Labels[marks.Boot]}
-	if n.evidence != nil {
-		m.Fingerprint = n.evidence.Fingerprint
-	}
-	if e := n.enrollment.get(); e != nil {
-		m.Tags = e.Spec.Tags
-	}
-	// Evict only once the slot is stored, or a crash could spend it twice.
-	if report := n.report.get(); report != nil {
-		m.Evict = d.enforcement.Withdrawal == v1alpha1.WithdrawalActive && report.Status.Enforcement.Withdrawal == v1alpha1.WithdrawalActive
-	}
-	return m.Change(f.taints).Patch(object)
-}
-
-// mark brings a Node's labels and taints up to date, and then has its report written.
-func (f *Fleet) mark(ctx context.Context, name string) error {
-	n := f.lock(name, false)
-	if n == nil {
-		return nil
-	}
-	d := f.decide(n)
-	object := n.present()
-	patch, err := f.markPatch(n, d)
-	n.mu.Unlock()
-
-	if patch != nil {
-		patched := &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: name}}
-		err = f.client.Patch(ctx, patched, client.RawPatch(types.MergePatchType, patch))
-		n.mu.Lock()
-		if err == nil {
-			n.object.wrote(object, SlimNode(patched))
-			// If the agent lowers the marks before the watch shows them raised, that must still count.
-			n.raised = n.state.Verdict == v1alpha1.Trusted && (n.raised || verdict.Raised(patched, f.taints))
-		}
-		// A kubelet that writes its Node without pause wins every conflict; its report must not wait for that.
-		n.unmarkable = err != nil && (!loop.Outdated(err) || f.queue.NumRequeues(task{name, stepMark}) >= 3)
-		n.mu.Unlock()
-	}
-	f.queue.AddWithOpts(stepRecord.options(), task{name, stepRecord})
-	if d != nil && !d.wake.IsZero() {
-		f.recheckAfter(name, max(d.wake.Sub(f.now()), time.Millisecond))
-	}
-	return err
 }

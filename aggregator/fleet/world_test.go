@@ -37,6 +37,8 @@ type world struct {
 	version int
 	// stored is by kind, then name.
 	stored map[string]map[string]client.Object
+	// contested has someone else write each Node just before the fleet does.
+	contested bool
 	// written hears of each change that the fleet stores.
 	written func(before, after client.Object)
 
@@ -83,10 +85,15 @@ func (w *world) put(object client.Object, deleted bool) {
 	w.lagging[kind] = append(w.lagging[kind], func() { w.deliver(copied, deleted) })
 }
 
+func byKeyAndEffect(a, b corev1.Taint) int { return cmp.Compare(a.ToString(), b.ToString()) }
+func sameTaint(a, b corev1.Taint) bool     { return a.MatchTaint(&b) }
+
 func (w *world) write(object client.Object) error {
 	before := w.find(object, object.GetName())
 	if before == nil {
 		return apierrors.NewNotFound(schema.GroupResource{}, object.GetName())
+	} else if node, ok := object.(*corev1.Node); ok && len(slices.CompactFunc(slices.SortedFunc(slices.Values(node.Spec.Taints), byKeyAndEffect), sameTaint)) != len(node.Spec.Taints) {
+		return apierrors.NewInvalid(schema.GroupKind{}, object.GetName(), nil)
 	} else if before.GetResourceVersion() != object.GetResourceVersion() {
 		return apierrors.NewConflict(schema.GroupResource{}, object.GetName(), nil)
 	}
@@ -118,11 +125,20 @@ func (w *world) Patch(_ context.Context, object client.Object, patch client.Patc
 		return err
 	}
 	if before := w.find(object, object.GetName()); before != nil {
+		if w.contested {
+			w.put(before, false)
+			before = w.find(object, object.GetName())
+		}
 		original, err := json.Marshal(before)
 		if err != nil {
 			return err
 		}
-		if data, err = jsonpatch.MergePatch(original, data); err != nil {
+		if patch.Type() == types.MergePatchType {
+			data, err = jsonpatch.MergePatch(original, data)
+		} else if operations, _ := jsonpatch.DecodePatch(data); operations != nil {
+			data, err = operations.Apply(original)
+		}
+		if err != nil {
 			return err
 		}
 	}

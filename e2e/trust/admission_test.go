@@ -167,3 +167,28 @@ func TestInvalidObjectsAreRefusedWhenApplied(t *testing.T) {
 		}
 	}
 }
+
+// The patch for a contested Node, on the API server's own implementation of JSON Patch.
+func TestOvertakingKeepsWhatOthersWrote(t *testing.T) {
+	bed := shared.For(t)
+	bed.AddNode(testbed.NodeSpec{Name: "contested", NoAgent: true, TPM: "none", Unapproved: true})
+	bed.WaitVerdict("contested", v1alpha1.Pending)
+	bed.Must(mergePatch(bed.Client, "contested", label(marks.Released, `"true"`)))
+	bed.WaitMarks("contested", "")
+	change := marks.Change{Labels: map[string]string{"example.com/a": "b"}, Taints: []corev1.Taint{{Key: "ours", Effect: "NoSchedule"}}}
+	overtake := func(seen *corev1.Node) error {
+		return bed.Client.Patch(t.Context(), nodeNamed(seen.Name), client.RawPatch(types.JSONPatchType, must(change.Overtake(seen))))
+	}
+	var bare, tainted corev1.Node
+	bed.Get("contested", &bare)
+	bed.Patch("contested", &tainted, "spec: {taints: [{key: theirs, effect: NoSchedule}]}")
+	if overtake(&bare) == nil {
+		t.Error("a list of taints that had appeared since was replaced")
+	}
+	bed.Must(mergePatch(bed.Client, "contested", label("later", "write")))
+	bed.Must(overtake(&tainted))
+	bed.Must(bed.HasMarks("contested", "", "theirs:NoSchedule", "ours:NoSchedule"))
+	bed.Must(mergePatch(bed.Client, "contested", "spec: {taints: null}"))
+	bed.Must(overtake(&bare))
+	bed.Must(bed.HasMarks("contested", "", "ours:NoSchedule"))
+}

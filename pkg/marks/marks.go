@@ -2,7 +2,6 @@
 package marks
 
 import (
-	"encoding/json"
 	"slices"
 	"strings"
 
@@ -89,57 +88,4 @@ func (k TaintKeys) UntrustedTaint(effect corev1.TaintEffect) corev1.Taint {
 // Has reports whether taints holds one with the key and effect of taint.
 func Has(taints []corev1.Taint, taint corev1.Taint) bool {
 	return slices.ContainsFunc(taints, func(t corev1.Taint) bool { return t.MatchTaint(&taint) })
-}
-
-// Change is a change to a Node's marks. Whatever it does not name stays as it is.
-type Change struct {
-	// Labels and Taints are what the node must have.
-	Labels map[string]string
-	Taints []corev1.Taint
-	// DropLabel and DropTaint, if set, pick what must go unless it is named above.
-	DropLabel func(key string) bool
-	DropTaint func(corev1.Taint) bool
-}
-
-// Patch returns the JSON merge patch that makes the change on node, or nil if there is nothing to do.
-// The list of taints can only be replaced whole, so the patch holds node's resourceVersion: the API
-// server answers Conflict if anyone has written the Node since.
-func (c Change) Patch(node *corev1.Node) ([]byte, error) {
-	var patch struct {
-		Metadata struct {
-			ResourceVersion string             `json:"resourceVersion"`
-			Labels          map[string]*string `json:"labels,omitempty"`
-		} `json:"metadata"`
-		Spec struct {
-			Taints *[]corev1.Taint `json:"taints,omitempty"`
-		} `json:"spec,omitzero"`
-	}
-	labels := map[string]*string{}
-	for key := range node.Labels {
-		if _, wanted := c.Labels[key]; !wanted && c.DropLabel != nil && c.DropLabel(key) {
-			labels[key] = nil
-		}
-	}
-	for key, value := range c.Labels {
-		if have, ok := node.Labels[key]; !ok || have != value {
-			labels[key] = &value
-		}
-	}
-	taints := slices.DeleteFunc(slices.Clone(node.Spec.Taints), func(t corev1.Taint) bool {
-		return c.DropTaint != nil && c.DropTaint(t) && !Has(c.Taints, t)
-	})
-	kept := len(taints)
-	for _, taint := range c.Taints {
-		if !Has(taints, taint) {
-			taints = append(taints, taint)
-		}
-	}
-	if kept != len(node.Spec.Taints) || kept != len(taints) {
-		patch.Spec.Taints = &taints
-	} else if len(labels) == 0 {
-		return nil, nil
-	}
-	patch.Metadata.ResourceVersion = node.ResourceVersion
-	patch.Metadata.Labels = labels
-	return json.Marshal(patch)
 }
