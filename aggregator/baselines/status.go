@@ -45,8 +45,10 @@ func (c *controller) report(ctx context.Context) (time.Duration, error) {
 			ready, missing = ready+n.Ready, missing+n.Targets-n.Ready
 		}
 	}
-	coverage.WithLabelValues("ready").Set(float64(ready))
-	coverage.WithLabelValues("missing").Set(float64(missing))
+	if edition != nil {
+		coverage.WithLabelValues("ready").Set(float64(ready))
+		coverage.WithLabelValues("missing").Set(float64(missing))
+	}
 	return 0, errors.Join(errs...)
 }
 

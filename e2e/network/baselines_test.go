@@ -249,12 +249,7 @@ func TestASteadyStateWritesNothing(t *testing.T) {
 	s.WaitQuiet(500 * time.Millisecond)
 	before := requests()
 	s.restartAggregator()
-	s.Eventually("the new leader to count the policies", func() error {
-		if ready, err := s.Aggregator.Metric(t.Context(), "plinth_baseline_policies", "state", "ready"); err != nil || ready != 5 {
-			return fmt.Errorf("it counts %v: %w", ready, err)
-		}
-		return nil
-	})
+	s.counted(5)
 	s.WaitQuiet(time.Second)
 	equal(t, "requests to write", requests()-before, 0)
 	equal(t, "there were some before", before > 0, true)

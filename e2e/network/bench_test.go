@@ -156,12 +156,7 @@ func BenchmarkFigureBaselineScale(t *testing.B) {
 
 	since := b.Revision()
 	b.restartAggregator()
-	b.Eventually("the new leader to count the policies", func() error {
-		if ready, err := b.Aggregator.Metric(b.Context(), "plinth_baseline_policies", "state", "ready"); err != nil || ready != many {
-			return fmt.Errorf("it counts %v: %w", ready, err)
-		}
-		return nil
-	})
+	b.counted(many)
 	time.Sleep(5 * time.Second)
 	writes, err := b.WritesSince(b.Context(), since)
 	b.Must(err)

@@ -194,3 +194,14 @@ func (s *scene) stopAggregator() (start func()) {
 	s.t.Cleanup(start)
 	return start
 }
+
+// counted waits until the aggregator has been through every namespace, and found so many policies in place.
+func (s *scene) counted(policies float64) {
+	s.t.Helper()
+	s.Eventually("the aggregator to count the policies", func() error {
+		if ready := s.Metric("plinth_baseline_policies", "state=ready"); ready != policies {
+			return fmt.Errorf("it counts %v", ready)
+		}
+		return nil
+	})
+}

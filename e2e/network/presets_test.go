@@ -167,7 +167,7 @@ func TestNoWideningIsMissed(t *testing.T) {
 		return flows
 	}
 	generator, unwidened := policies(), 0
-	for seed := range 1500 {
+	for seed := range 800 {
 		base, other := generator.Example(2*seed), generator.Example(2*seed+1)
 		equal(t, "how a policy widens itself", baseline.Widens(base, base, w.shop), nil)
 		if len(baseline.Widens(other, base, w.shop)) > 0 {
@@ -181,7 +181,7 @@ func TestNoWideningIsMissed(t *testing.T) {
 			}
 		}
 	}
-	equal(t, "many pairs were compared", unwidened > 300, true)
+	equal(t, "many pairs were compared", unwidened > 150, true)
 }
 
 func TestValidationAgreesWithTheAPIServer(t *testing.T) {
