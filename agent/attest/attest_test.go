@@ -13,6 +13,7 @@ import (
 
 	"github.com/google/go-tpm/tpm2"
 
+	"plinth.dev/plinth/agent/latest"
 	"plinth.dev/plinth/hardware/tpm/tpmtest"
 	"plinth.dev/plinth/pkg/ima"
 	"plinth.dev/plinth/pkg/reason"
@@ -124,6 +125,23 @@ func TestIdlePollIsOneCommand(t *testing.T) {
 	if full, most := a.tap.Count(tpm2.TPMCCReadClock)-clocks, 2*(int(time.Since(began)/readPeriod)+1); full > most {
 		t.Errorf("the PCRs were read %d times though nothing moved", full)
 	}
+}
+
+func TestSlowTPMIsLeftAloneMostOfTheTime(t *testing.T) {
+	const slowness, polls = 20 * time.Millisecond, 6
+	a := newNode(t).start(often)
+	a.wantKey()
+	var times latest.Value[[]time.Time]
+	a.tap.Before(func(code tpm2.TPMCC) []byte {
+		if time.Sleep(slowness); code == tpm2.TPMCCPCRRead {
+			times.Set(append(times.Load(), time.Now()))
+		}
+		return nil
+	})
+	until(t, &times, func(seen []time.Time) bool {
+		return len(seen) >= polls && seen[len(seen)-1].Sub(seen[len(seen)-2]) > restFactor*slowness
+	})
+	a.tap.Before(nil)
 }
 
 func TestTPMThatIsAwayIsNoChange(t *testing.T) {

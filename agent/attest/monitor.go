@@ -112,6 +112,7 @@ func (m *Monitor) Run(ctx context.Context) {
 		// state is nil unless the last poll succeeded.
 		state              *tpm.State
 		nextRead, surveyAt time.Time
+		tookBefore         time.Duration
 	)
 	for {
 		began := time.Now()
@@ -121,7 +122,9 @@ func (m *Monitor) Run(ctx context.Context) {
 		}
 		took := time.Since(began)
 		m.metrics.pollSeconds.Add(took.Seconds())
-		rest := max(m.options.Poll, min(restFactor*took, maxRest))
+		// One poll that had to wait for a quote does not make a TPM slow.
+		rest := max(m.options.Poll, min(restFactor*min(took, tookBefore), maxRest))
+		tookBefore = took
 		switch {
 		case state == nil:
 			rest = max(rest, retryPeriod)

@@ -113,6 +113,14 @@ func (l *Link) SetEndpoint(data map[string]string) {
 
 // Run keeps a connection until ctx ends.
 func (l *Link) Run(ctx context.Context) {
+	// The ConfigMap takes a moment to arrive, which is not worth a warning.
+	if target, news := l.endpoint.Get(); target == (endpoint{}) {
+		select {
+		case <-ctx.Done():
+		case <-news:
+		case <-time.After(lastPause):
+		}
+	}
 	var lastFailure string
 	for pause := firstPause; ctx.Err() == nil; pause = min(2*pause, lastPause) {
 		target, news := l.endpoint.Get()
