@@ -13,6 +13,7 @@ import (
 	"plinth.dev/plinth/e2e/testbed"
 	"plinth.dev/plinth/pkg/api/v1alpha1"
 	"plinth.dev/plinth/pkg/marks"
+	"plinth.dev/plinth/pkg/quarantine"
 	"plinth.dev/plinth/pkg/sampleboot"
 	"plinth.dev/plinth/pkg/wire"
 )
@@ -51,9 +52,17 @@ func TestReleaseWithTheAggregatorDown(t *testing.T) {
 	eventuallySays(bed, "The aggregator is down, so the verdicts are not current", "status")
 	expect(t, bed.Plinth("explain", "node", "node-1"), 2, "is Trusted", "may not be current")
 
+	// Only the aggregator may quarantine a pod.
+	config, err := bed.UserConfig("system:serviceaccount:"+testbed.Namespace+":plinth-aggregator", "system:masters")
+	bed.Must(err)
+	bed.Must(bed.ClientFor(config).Create(t.Context(), &corev1.Pod{
+		ObjectMeta: metav1.ObjectMeta{Namespace: "default", Name: "held", Labels: map[string]string{quarantine.Label: "true"}},
+		Spec:       corev1.PodSpec{NodeName: "bad", Containers: []corev1.Container{{Name: "app", Image: "app"}}},
+	}))
+
 	expect(t, bed.Plinth("release", "--all"), 2, "pass --yes")
 	bed.Must(marked(bed, "bad", "false", theirs, keys.Untrusted)())
-	expect(t, bed.Plinth("release", "bad", "missing"), 2, "Released: bad", `"missing" not found`)
+	expect(t, bed.Plinth("release", "bad", "missing"), 2, "Released: bad", "Lifted the quarantine of 1 pod", `"missing" not found`)
 	bed.Must(marked(bed, "bad", "false", theirs)())
 
 	expect(t, bed.Plinth("release", "--all", "--yes"), 0, "Released policies: "+testbed.PolicyName, "Released: node-1, node-2", "Released already: bad")

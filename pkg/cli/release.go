@@ -16,8 +16,8 @@ import (
 func init() {
 	register(&cli.Command{
 		Name: "release", Usage: "Lift Plinth's taints, even while the aggregator is down", ArgsUsage: "[NODE...]", Category: adminCategory,
-		Description: describe("The taints stay off, and nothing is evicted, until `plinth resume`. No node becomes Trusted by it.\n"+
-			"Off a terminal, --all needs --yes.",
+		Description: describe("The taints stay off, and nothing is evicted or quarantined, until `plinth resume`.\n"+
+			"No node becomes Trusted by it. Off a terminal, --all needs --yes.",
 			"plinth release worker-7", "plinth release --all --yes"),
 		Flags:  []cli.Flag{switchFlag("all", "every node, and those that join later"), yesFlag()},
 		Action: online(release),
@@ -56,7 +56,13 @@ func release(s *session, cluster *kube.Cluster) error {
 		}
 		result.Nodes, err = override.Release(s.ctx, cluster, keys, nodes), nil
 	}
+	if !setup.Recorded() || setup.Enabled(installation.NetworkFeature) {
+		err = errors.Join(err, result.LiftQuarantine(s.ctx, cluster))
+	}
 	return errors.Join(err, printOverride(s, result, "Released", "Released already", func(p *page) {
+		if result.Unquarantined > 0 {
+			p.line("Lifted the quarantine of %s.", count(result.Unquarantined, "pod"))
+		}
 		if len(result.Policies) > 0 && failures(result.Policies) == nil {
 			p.line("Nodes that join under the present policies are released too.")
 		}

@@ -6,7 +6,8 @@ import (
 	"plinth.dev/plinth/pkg/reason"
 )
 
-// Entry says what one reason means and what to do about it. NODE stands for the node's name.
+// Entry says what one reason means and what to do about it. NODE stands for the node's name, and
+// POLICY for that of the policy which it fails.
 type Entry struct {
 	Code    reason.Code
 	Meaning string
@@ -20,12 +21,12 @@ type Chapter struct {
 	Entries []Entry
 }
 
-// Advice returns what to do about a reason on a node, or "" if there is nothing to do.
-func Advice(code reason.Code, node string) string {
+// Advice returns what to do about a reason on a node under a policy, or "" if there is nothing to do.
+func Advice(code reason.Code, node, policy string) string {
 	for _, chapter := range Reasons {
 		for _, entry := range chapter.Entries {
 			if entry.Code == code {
-				return strings.ReplaceAll(entry.Advice, "NODE", node)
+				return strings.NewReplacer("NODE", node, "POLICY", policy).Replace(entry.Advice)
 			}
 		}
 	}
@@ -39,6 +40,7 @@ const (
 	suspectNode = "A working TPM and agent never send this. Treat the node as compromised: reinstall it, or bar its TPM with `plinth revoke NODE`."
 	saveLog     = "Save its evidence with `plinth-agent evidence` and read it with `plinth verify`."
 	ifIntended  = " Otherwise put the node back as it was and reboot it."
+	allowBoot   = "add it to the policy with `plinth policy approve POLICY --node NODE`." + ifIntended
 	redeploy    = "Run the agent from the chart's DaemonSet, at the aggregator's version."
 )
 
@@ -108,7 +110,7 @@ var Reasons = []Chapter{
 		{reason.WrongPCRSelection, "The quote covers other PCRs than were asked for.", "If the firmware's PCR banks were changed, switch the earlier bank on again. Otherwise treat the node as compromised."},
 		{reason.WrongPCRValues, "The PCR values sent with the quote are not those that it signs.", suspectNode},
 		{reason.NoUsableBank, "The TPM has no PCR bank that the node can be held to.", "Switch the SHA-256 bank on in the firmware, and reboot."},
-		{reason.BankUnmeasured, "The firmware measured nothing into the quoted bank, so the OS could have filled it.", "Switch measured boot on for the SHA-256 bank, or update the firmware."},
+		{reason.BankUnmeasured, "The firmware measured nothing into a PCR bank, so the OS could have filled it.", "Switch the empty bank off in the firmware, or update the firmware. A policy can accept the risk with `boot.allowUnmeasuredBanks`."},
 		{reason.EventLogMalformed, "The boot log cannot be read.", "Read it with `plinth inspect eventlog`, which names the event. A firmware update often mends this."},
 		{reason.EventLogMismatch, "The boot log does not replay to the quoted PCRs: it was edited, or something extended a PCR without logging it.",
 			"Find out what extended that PCR. " + saveLog + " A reboot restores a node that is otherwise sound."},
@@ -121,14 +123,14 @@ var Reasons = []Chapter{
 		{reason.WeakBank, "The node quotes only SHA-1 PCRs, which the policy does not accept.", "Switch the SHA-256 bank on in the firmware, and reboot."},
 		{reason.SecureBootOff, "The policy wants Secure Boot, and the boot log does not prove that it was on.", "Switch Secure Boot on in the firmware, and reboot."},
 		{reason.PCRsNotAllowed, "The node's PCRs match no entry of the policy's `boot.allowed`.",
-			"If the change is intended, add this boot to the policy: `plinth policy learn` prints the entry." + ifIntended},
-		{reason.FirmwareNotAllowed, "The policy does not list the node's firmware.", "If the update is intended, add the firmware's digest to the policy." + ifIntended},
-		{reason.ApplicationNotAllowed, "The policy does not list a boot loader or kernel that the node started.", "If the update is intended, add its digest to the policy." + ifIntended},
-		{reason.CmdlineNotAllowed, "The kernel command line does not meet the policy.", "If the change is intended, allow it in the policy." + ifIntended},
+			"If the change is intended, " + allowBoot},
+		{reason.FirmwareNotAllowed, "The policy does not list the node's firmware.", "If the update is intended, " + allowBoot},
+		{reason.ApplicationNotAllowed, "The policy does not list a boot loader or kernel that the node started.", "If the update is intended, " + allowBoot},
+		{reason.CmdlineNotAllowed, "The kernel command line does not meet the policy.", "If the change is intended, " + allowBoot},
 		{reason.FileNotAllowed, "The kernel measured a file that the policy's `runtime` section does not allow.",
 			"If the file is intended, add its digest to the allowlist. Otherwise find out how it got there; the measurement stays until a reboot."},
 		{reason.IMAViolation, "A file was open for writing while it was measured, so its digest proves nothing.",
-			"Narrow the kernel's IMA policy to files that do not change, or let the policy's `runtime` section allow violations."},
+			"Narrow the kernel's IMA policy to files that do not change, or set the policy's `runtime.allowViolations`."},
 		{reason.RuleFailed, "One of the policy's `rules` is false, or cannot be evaluated.", "If the node is as intended, change the rule and try it with `plinth policy test`." + ifIntended},
 		{reason.ExternalUntrusted, "The external verifier says that the node is not trusted.", "Read the host's report in Intel SecL's verification service."},
 		{reason.Silent, "The node stayed unverified past the silence limit, while its kubelet was Ready and other nodes reported.",

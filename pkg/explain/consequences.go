@@ -78,7 +78,7 @@ func withdrawal(e v1alpha1.Enforcement, budget v1alpha1.BudgetStatus) string {
 			losses = []string{"it is drained, honouring PodDisruptionBudgets"}
 		}
 		if e.Quarantine {
-			losses = append(losses, "its pods are quarantined")
+			losses = append(losses, "its policies ask for its pods to be quarantined")
 		}
 		return "It holds a slot of the budget: " + strings.Join(losses, ", and ") + "."
 	}

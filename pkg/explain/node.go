@@ -117,36 +117,34 @@ func describe(subject *Subject, setup *installation.Installation, now time.Time)
 }
 
 // advise covers the verdict's reason first, then whatever else would still stand in the way.
-func advise(n *Node, subject *Subject) []string {
-	codes := []reason.Code{n.Reason}
-	if subject.Node == nil {
-		return []string{Advice(reason.NodeGone, n.Name)}
+func advise(n *Node, subject *Subject) (advice []string) {
+	add := func(line string) {
+		if line != "" && !slices.Contains(advice, line) {
+			advice = append(advice, line)
+		}
 	}
+	cover := func(code reason.Code) { add(Advice(code, n.Name, n.policyWith(code))) }
+	if subject.Node == nil {
+		cover(reason.NodeGone)
+		return advice
+	}
+	cover(n.Reason)
 	if n.Refusal != nil {
-		codes = append(codes, n.Refusal.Reason)
+		cover(n.Refusal.Reason)
 	}
 	for _, result := range n.Policies {
 		for _, finding := range result.Findings {
 			// That a policy waits for evidence is no news beside the reason why there is none.
 			if finding.Reason != reason.AwaitingEvidence {
-				codes = append(codes, finding.Reason)
+				add(Advice(finding.Reason, n.Name, result.Name))
 			}
 		}
 	}
 	for _, problem := range n.SelfReported.Problems {
 		// A log that no policy has asked for is not missed.
 		if problem.Reason != reason.NoIMALog && (problem.Reason != reason.NoEventLog || !n.Fine()) {
-			codes = append(codes, problem.Reason)
+			cover(problem.Reason)
 		}
-	}
-	var advice []string
-	add := func(line string) {
-		if line != "" && !slices.Contains(advice, line) {
-			advice = append(advice, line)
-		}
-	}
-	for _, code := range codes {
-		add(Advice(code, n.Name))
 	}
 	if slices.ContainsFunc(n.Policies, func(r v1alpha1.PolicyResult) bool { return r.Kept }) {
 		add(fmt.Sprintf("If an admin changed the node's labels, `plinth forget %s` lets it leave the policies that only keep it.", n.Name))
@@ -155,6 +153,16 @@ func advise(n *Node, subject *Subject) []string {
 		add(fmt.Sprintf("In an emergency, `plinth release %s` lifts Plinth's taints. It does not make the node Trusted.", n.Name))
 	}
 	return advice
+}
+
+// policyWith names the first policy that finds this against the node.
+func (n *Node) policyWith(code reason.Code) string {
+	for _, result := range n.Policies {
+		if slices.ContainsFunc(result.Findings, func(f v1alpha1.Finding) bool { return f.Reason == code }) {
+			return result.Name
+		}
+	}
+	return "POLICY"
 }
 
 func readTPM(ctx context.Context, cluster *kube.Cluster, subject *Subject) (*TPM, error) {

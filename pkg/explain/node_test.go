@@ -21,7 +21,7 @@ func TestDescribe(t *testing.T) {
 		return &v1alpha1.MaintenanceWindow{Until: metav1.NewTime(now.Add(d))}
 	}
 	for want, change := range map[string]func(*Subject, *status){
-		"it is drained, honouring PodDisruptionBudgets, and its pods are quarantined": func(_ *Subject, s *status) {
+		"it is drained, honouring PodDisruptionBudgets, and its policies ask for its pods to be quarantined": func(_ *Subject, s *status) {
 			s.Enforcement = v1alpha1.Enforcement{Withdrawal: v1alpha1.WithdrawalActive, Action: v1alpha1.ActionDrain, Quarantine: true}
 		},
 		"taint plinth.dev/untrusted:NoExecute, so it loses the pods": func(n *Subject, _ *status) {

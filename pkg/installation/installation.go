@@ -47,6 +47,9 @@ func (i *Installation) Taints() marks.TaintKeys {
 	}
 }
 
+// NetworkFeature is the feature of the chart that carries out quarantines.
+const NetworkFeature = "networkBaselines"
+
 // Enabled reports whether a feature of the chart is on.
 func (i *Installation) Enabled(feature string) bool {
 	return slices.Contains(i.Config.Status.Aggregator.Features, feature)

@@ -12,12 +12,15 @@ import (
 	"plinth.dev/plinth/pkg/api/v1alpha1"
 	"plinth.dev/plinth/pkg/kube"
 	"plinth.dev/plinth/pkg/marks"
+	"plinth.dev/plinth/pkg/quarantine"
 )
 
 // Result is what a command did.
 type Result struct {
 	Policies []Outcome `json:"policies,omitempty"`
 	Nodes    []Outcome `json:"nodes"`
+	// Unquarantined counts the pods whose quarantine was lifted.
+	Unquarantined int `json:"unquarantined,omitempty"`
 	// Until is the end of a maintenance window that was opened.
 	Until time.Time `json:"until,omitzero"`
 }
@@ -48,6 +51,16 @@ func ReleaseAll(ctx context.Context, cluster *kube.Cluster, keys marks.TaintKeys
 		nodes = append(slices.DeleteFunc(nodes, func(o Outcome) bool { return retried[o.Name] }), late...)
 	}
 	return Result{Policies: policies, Nodes: nodes}, errors.Join(policiesErr, err)
+}
+
+// LiftQuarantine frees the pods of the nodes that were released, which an aggregator that is down cannot.
+func (r *Result) LiftQuarantine(ctx context.Context, cluster *kube.Cluster) (err error) {
+	released := map[string]bool{}
+	for _, node := range r.Nodes {
+		released[node.Name] = node.Error == ""
+	}
+	r.Unquarantined, err = quarantine.Lift(ctx, cluster, func(node string) bool { return released[node] })
+	return err
 }
 
 // Resume ends the release of nodes. The aggregator puts back the taints that their verdicts call for.
