@@ -45,7 +45,7 @@ func TestAChangedCommandLineIsSaidInPlainWords(t *testing.T) {
 	expect(t, bed.Plinth("status", "--wait", "--timeout", "1ms"), 1, "gave up after 1ms: 2 of 3 managed nodes are Trusted")
 
 	bed.Must(node.Reboot(t.Context(), sampleboot.Good))
-	expect(t, bed.Plinth("status", "--wait", "--timeout", "1m"), 0, "3 Trusted")
+	expect(t, bed.Plinth("status", "--wait", "--timeout", "1m"), 0, "3 Trusted", "0 of 1 slot used")
 
 	bed.Must(node.Reboot(t.Context(), sampleboot.CmdlineChanged))
 	bed.WaitVerdict("changed", v1alpha1.Untrusted, reason.PCRsNotAllowed)

@@ -73,6 +73,9 @@ func printReport(s *session, client *aggregatorapi.Client, keys jose.JSONWebKeyS
 	ctx, cancel := context.WithTimeout(s.ctx, cmp.Or(s.Duration("request-timeout"), time.Hour))
 	defer cancel()
 	if result.Token, err = client.Report(ctx, node, s.String("nonce")); err != nil {
+		if s.String("aggregator-address") == "" {
+			return fmt.Errorf("%w\nif the API server cannot reach the aggregator's Service, pass --aggregator-address", err)
+		}
 		return err
 	}
 	token, err := jwt.ParseSigned(result.Token, []jose.SignatureAlgorithm{jose.ES256})

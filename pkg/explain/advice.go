@@ -120,7 +120,8 @@ var Reasons = []Chapter{
 		{reason.Kexec, "The running kernel was started by kexec, so the boot log describes an earlier one.", "Reboot the node through its firmware."},
 	}},
 	{"True evidence fails a policy", "Under an enforcing policy the node is Untrusted. An Audit policy only reports it.", []Entry{
-		{reason.WeakBank, "The node quotes only SHA-1 PCRs, which the policy does not accept.", "Switch the SHA-256 bank on in the firmware, and reboot."},
+		{reason.WeakBank, "The boot or the IMA log is measured with SHA-1 only, which the policy does not accept.",
+			"Switch the SHA-256 bank on in the firmware, and run Linux 5.8 or later. A policy can accept the risk with `allowSHA1`."},
 		{reason.SecureBootOff, "The policy wants Secure Boot, and the boot log does not prove that it was on.", "Switch Secure Boot on in the firmware, and reboot."},
 		{reason.PCRsNotAllowed, "The node's PCRs match no entry of the policy's `boot.allowed`.",
 			"If the change is intended, " + allowBoot},

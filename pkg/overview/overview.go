@@ -166,6 +166,7 @@ func sample(groups []Group, verdicts map[string]standing) []Node {
 // Outstanding says what keeps the fleet from being settled, or returns "". It is settled when a live
 // aggregator has applied every policy, and every node that one of them enforces is Trusted.
 func (f *Fleet) Outstanding(ctx context.Context, cluster *kube.Cluster) string {
+	const catchingUp = "the aggregator's counts have yet to catch up with its verdicts"
 	switch {
 	case len(f.Errors) > 0:
 		return f.Errors[0]
@@ -178,7 +179,14 @@ func (f *Fleet) Outstanding(ctx context.Context, cluster *kube.Cluster) string {
 		if p.Status.ObservedGeneration != p.Generation {
 			return fmt.Sprintf("policy %s is not applied yet", p.Name)
 		}
-		if spec := inForce(&p); spec.Mode == v1alpha1.Enforce && f.Nodes.Unmanaged > 0 {
+		spec := inForce(&p)
+		if spec.Mode != v1alpha1.Enforce {
+			continue
+		}
+		if invalid(&p.Status.Observed) == "" && p.Status.Nodes.Passing != p.Status.Nodes.Selected {
+			return catchingUp
+		}
+		if f.Nodes.Unmanaged > 0 {
 			// The policy's status is written before its nodes' reports are.
 			selected, err := cluster.SelectNodes(ctx, &spec.NodeSelector, 0)
 			if err != nil {
@@ -188,6 +196,9 @@ func (f *Fleet) Outstanding(ctx context.Context, cluster *kube.Cluster) string {
 				return fmt.Sprintf("policy %s has not reached all its nodes yet", p.Name)
 			}
 		}
+	}
+	if f.facts.config.Status.Nodes.Trusted != f.Nodes.Trusted {
+		return catchingUp
 	}
 	return ""
 }

@@ -66,3 +66,20 @@ func TestEachTroubleHasItsNotice(t *testing.T) {
 		}
 	}
 }
+
+func TestOutstanding(t *testing.T) {
+	for want, spoil := range map[string]func(*facts){
+		"":                                 func(*facts) {},
+		"the aggregator is not up: ":       func(f *facts) { f.aggregator.State = installation.Down },
+		"1 of 2 managed nodes are Trusted": func(f *facts) { f.nodes = append(f.nodes, "unreported") },
+		"policy p is not applied yet":      func(f *facts) { f.policies[0].Name, f.policies[0].Generation = "p", 2 },
+		"the aggregator's counts have yet to catch up with its verdicts": func(f *facts) { f.policies[0].Status.Nodes.Selected = 1 },
+	} {
+		f := healthy()
+		f.config.Status.Nodes.Trusted = 1
+		spoil(f)
+		if got := summarise(f).Outstanding(t.Context(), nil); got != want {
+			t.Errorf("got %q, want %q", got, want)
+		}
+	}
+}
