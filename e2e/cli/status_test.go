@@ -50,7 +50,7 @@ func TestAChangedCommandLineIsSaidInPlainWords(t *testing.T) {
 	bed.Must(node.Reboot(t.Context(), sampleboot.CmdlineChanged))
 	bed.WaitVerdict("changed", v1alpha1.Untrusted, reason.PCRsNotAllowed)
 	eventuallySays(bed, "it is drained", "explain", "node", "changed")
-	expect(t, bed.Plinth("explain", "node", "changed"), 1, "What changed since it was last Trusted", "plinth.dev/untrusted:NoSchedule", "`plinth policy approve workers --node changed`")
+	expect(t, bed.Plinth("explain", "node", "changed"), 1, "What changed since it was last Trusted", "plinth.dev/untrusted:NoSchedule", "`plinth policy approve workers --node changed --apply`")
 	if got := decode[explain.Node](t, bed.Plinth("explain", "node", "changed", "-o", "json")).Changes; got.Peer != "" || !slices.ContainsFunc(got.Lines, gained) {
 		t.Errorf("got %+v", got)
 	}

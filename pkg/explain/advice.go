@@ -40,7 +40,7 @@ const (
 	suspectNode = "A working TPM and agent never send this. Treat the node as compromised: reinstall it, or bar its TPM with `plinth revoke NODE`."
 	saveLog     = "Save its evidence with `plinth-agent evidence` and read it with `plinth verify`."
 	ifIntended  = " Otherwise put the node back as it was and reboot it."
-	allowBoot   = "add it to the policy with `plinth policy approve POLICY --node NODE`." + ifIntended
+	allowBoot   = "add it to the policy with `plinth policy approve POLICY --node NODE --apply`." + ifIntended
 	redeploy    = "Run the agent from the chart's DaemonSet, at the aggregator's version."
 )
 
@@ -73,7 +73,7 @@ var Reasons = []Chapter{
 		{reason.TPMFailed, "The TPM answered with an error, or not at all.", "Read the agent's log and the kernel's. Power the machine off and on, and update the TPM's firmware."},
 		{reason.NoEventLog, "The firmware left no boot log, or the agent may not read it. Only PCR values can be judged.",
 			"Boot through UEFI with measured boot on, and check that `/sys/kernel/security/tpm0/binary_bios_measurements` exists. Or pin PCRs in the policy's `boot.allowed`."},
-		{reason.NoIMALog, "The kernel keeps no IMA log, or the agent may not read it.", "Boot with an IMA policy such as `ima_policy=tcb`, or drop the policy's `runtime` section."},
+		{reason.NoIMALog, "The kernel keeps no IMA log or measures no files, or the agent may not read the log.", "Boot with an IMA policy such as `ima_policy=tcb`, or drop the policy's `runtime` section."},
 	}},
 	{"A caller was turned away", "These show in the logs and in `plinth_refusals_total`. A caller that has not proved to be a node changes no verdict.", []Entry{
 		{reason.TokenInvalid, "The API server does not accept the caller's token for Plinth's audience.", "Check the node's clock. " + redeploy},
@@ -129,7 +129,7 @@ var Reasons = []Chapter{
 		{reason.ApplicationNotAllowed, "The policy does not list a boot loader or kernel that the node started.", "If the update is intended, " + allowBoot},
 		{reason.CmdlineNotAllowed, "The kernel command line does not meet the policy.", "If the change is intended, " + allowBoot},
 		{reason.FileNotAllowed, "The kernel measured a file that the policy's `runtime` section does not allow.",
-			"If the file is intended, add its digest to the allowlist. Otherwise find out how it got there; the measurement stays until a reboot."},
+			"If the file is intended, add it with `plinth policy allowlist LIST --add --node NODE --apply`. Otherwise find out how it got there; the measurement stays until a reboot."},
 		{reason.IMAViolation, "A file was open for writing while it was measured, so its digest proves nothing.",
 			"Narrow the kernel's IMA policy to files that do not change, or set the policy's `runtime.allowViolations`."},
 		{reason.RuleFailed, "One of the policy's `rules` is false, or cannot be evaluated.", "If the node is as intended, change the rule and try it with `plinth policy test`." + ifIntended},
