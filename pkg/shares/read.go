@@ -29,9 +29,10 @@ var (
 	// numbered is a line of the text that init and rekey print, or a field of a Secret written out.
 	numbered = regexp.MustCompile(`(?i)\b(?:(unseal|recovery)[ _-]*)?key[ _-]*([0-9]{1,3})["']?\s*[:=](.*)`)
 	// heading opens a list in YAML.
-	heading = regexp.MustCompile(`^[A-Za-z_0-9]+:`)
+	heading = regexp.MustCompile(`^[A-Za-z_0-9]+:$`)
 	// bare is what may be meant as a share when it has a line to itself.
 	bare      = regexp.MustCompile(`^["']?[A-Za-z0-9+/]{32,}=*["']?,?$`)
+	word      = regexp.MustCompile(`[A-Za-z0-9+/]{44,}`)
 	object    = regexp.MustCompile(`(?m)^\s*\{`)
 	threshold = regexp.MustCompile(`(?i)(?:key\s+threshold\s+of|unseal_threshold:)\s+([0-9]{1,3})\b`)
 )
@@ -81,7 +82,8 @@ func ReadFields(fields map[string][]byte) (*Found, error) {
 			found.addKey(name, bytes.Clone(value))
 		case single:
 			found.add(name, clean(value))
-		case strings.Contains(strings.ToLower(name), "recovery"):
+		case bytes.Contains(value, []byte("-----BEGIN ")): // a certificate or its key
+		case mentionsRecovery(name):
 			found.recovery = true
 		default:
 			found.scan(name+": ", clean(value))
@@ -100,6 +102,8 @@ func (s Set) Fields() map[string][]byte {
 }
 
 func isShareField(name string) bool { return strings.HasPrefix(name, FieldPrefix) }
+
+func mentionsRecovery(s string) bool { return strings.Contains(strings.ToLower(s), "recovery") }
 
 func clean(data []byte) string {
 	text, _, _ := transform.Bytes(unicode.BOMOverride(unicode.UTF8.NewDecoder()), data) // it replaces what is invalid
@@ -131,6 +135,13 @@ func (f *Found) scan(where, text string) {
 			f.add(fmt.Sprintf("%sline %d", where, number), item)
 		case heading.MatchString(line):
 			list = strings.ToLower(line)
+		case !mentionsRecovery(line):
+			// Among other words, such as its keeper's name, only what has just the size of a share is one.
+			for _, w := range word.FindAllString(line, -1) {
+				if key, err := decode(w); err == nil && len(key) == shareSize {
+					f.addKey(fmt.Sprintf("%sline %d", where, number), key)
+				}
+			}
 		}
 	}
 }
@@ -138,21 +149,25 @@ func (f *Found) scan(where, text string) {
 func (f *Found) scanJSON(where, text string) {
 	var output struct {
 		// The CLI's names, then the HTTP API's.
-		Base64      []string `json:"unseal_keys_b64"`
-		Hex         []string `json:"unseal_keys_hex"`
-		Threshold   int      `json:"unseal_threshold"`
-		Recovery    []string `json:"recovery_keys_b64"`
-		APIBase64   []string `json:"keys_base64"`
-		APIHex      []string `json:"keys"`
-		APIRecovery []string `json:"recovery_keys"`
+		Base64      []string    `json:"unseal_keys_b64"`
+		Hex         []string    `json:"unseal_keys_hex"`
+		Threshold   json.Number `json:"unseal_threshold"`
+		Recovery    []string    `json:"recovery_keys_b64"`
+		APIBase64   []string    `json:"keys_base64"`
+		APIHex      []string    `json:"keys"`
+		APIRecovery []string    `json:"recovery_keys"`
 	}
 	// A Decoder leaves alone what follows the object. Its errors are not passed on, since they quote the input.
-	if err := json.NewDecoder(strings.NewReader(text)).Decode(&output); err != nil {
+	err := json.NewDecoder(strings.NewReader(text)).Decode(&output)
+	if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
+		f.problem(fmt.Sprintf("%sthe JSON is not valid at its line %d", where, 1+strings.Count(text[:min(int(syntax.Offset), len(text))], "\n")))
+		return
+	} else if err != nil {
 		f.problem(where + "the JSON is cut short, or is not what `vault operator init` prints")
 		return
 	}
 	f.recovery = f.recovery || len(output.Recovery)+len(output.APIRecovery) > 0
-	f.Threshold = cmp.Or(output.Threshold, f.Threshold)
+	_, _ = fmt.Sscan(output.Threshold.String(), &f.Threshold) // it may be missing
 	for _, list := range [][]string{output.Base64, output.Hex, output.APIBase64, output.APIHex} {
 		for i, value := range list {
 			f.add(fmt.Sprintf("%skey %d", where, i+1), value)

@@ -5,6 +5,7 @@ import (
 	"encoding/base64"
 	"encoding/hex"
 	"encoding/json"
+	"encoding/pem"
 	"fmt"
 	"log/slog"
 	"math/rand/v2"
@@ -17,6 +18,8 @@ import (
 )
 
 const rootToken = "hvs.NotARealTokenOnlyASample0"
+
+var pemKey = string(pem.EncodeToMemory(&pem.Block{Type: "SAMPLE", Bytes: make([]byte, 48+shareSize)}))
 
 // split does what Vault does; e2e/unsealing checks Predicts against Vault's own shares.
 func split(seed uint8, count, threshold int) Set {
@@ -69,6 +72,7 @@ func forms() map[string]string {
 		"YAML":                "recovery_keys_b64: []\nroot_token: " + rootToken + "\nunseal_keys_b64:\n" + inBase64("- KEY#\n") + "unseal_keys_hex:\n" + inHex("- KEY#\n"),
 		"a list":              "Production Vault\n# do not lose\n" + inBase64("KEY#\n") + rootToken,
 		"a JSON list":         "[" + hexList + "\n]",
+		"with their keepers":  inBase64("N#. Ops team (KEY#), in the safe\n"),
 		"variables":           inHex("export UNSEAL_KEY_N#=\"KEY#\"\n"),
 	}
 }
@@ -96,7 +100,7 @@ func TestRead(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			found, err := Read([]byte(form))
 			wantSample(t, found, err)
-			found, err = ReadFields(map[string][]byte{"init.txt": []byte(form), "token": []byte(rootToken)})
+			found, err = ReadFields(map[string][]byte{"init.txt": []byte(form), "token": []byte(rootToken), "tls.key": []byte(pemKey)})
 			wantSample(t, found, err)
 		})
 	}
@@ -141,13 +145,14 @@ func TestRefusals(t *testing.T) {
 			inBase64("Recovery Key N#: KEY#\n"), "recovery_keys_b64:\n" + inBase64("- KEY#\n") + "unseal_keys_b64: []\n",
 			`{"unseal_keys_b64":[],"unseal_threshold":1,"recovery_keys_b64":["` + one + `"]}`, `{"keys":[],"recovery_keys":["` + one + `"]}`,
 		},
-		"key 1 is base64-encoded twice":  {"Unseal Key 1: " + base64.StdEncoding.EncodeToString([]byte(one+"\n"))},
-		"key 1 is encrypted with PGP":    {"Unseal Key 1: " + base64.StdEncoding.EncodeToString(bytes.Repeat([]byte{0xc1}, 300))},
-		"line 2 has 30 bytes":            {"title\n" + one[:40]},
-		"key 7 is neither hex nor base6": {"Unseal Key 7: " + one + "!"},
-		"JSON is cut short":              {`{"keys_base64":["` + one},
-		"more than 255":                  {tooMany.String()},
-		"past the limit":                 {strings.Repeat(" ", MaxSize) + one},
+		"key 1 is base64-encoded twice":   {"Unseal Key 1: " + base64.StdEncoding.EncodeToString([]byte(one+"\n"))},
+		"key 1 is encrypted with PGP":     {"Unseal Key 1: " + base64.StdEncoding.EncodeToString(bytes.Repeat([]byte{0xc1}, 300))},
+		"line 2 has 30 bytes":             {"title\n" + one[:40]},
+		"key 7 is neither hex nor base64": {"Unseal Key 7: " + one + "!"},
+		"not valid at its line 2":         {"{\n\"keys\": [\"" + one + "\",]}"},
+		"JSON is cut short":               {`{"keys_base64":["` + one},
+		"more than 255":                   {tooMany.String()},
+		"past the limit":                  {strings.Repeat(" ", MaxSize) + one},
 	} {
 		for _, input := range inputs {
 			if _, err := Read([]byte(input)); err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), one[:16]) {
@@ -164,7 +169,7 @@ func TestSharesDoNotPrint(t *testing.T) {
 	slog.New(slog.NewJSONHandler(&out, nil)).Info("", "set", found.Shares, "one", found.Shares[0])
 	_ = json.NewEncoder(&out).Encode(found)
 	key := sample[0].Key[:6]
-	for _, form := range []string{sample[0].Encode()[:8], hex.EncodeToString(key), string(key), strings.Trim(fmt.Sprint(key), "[]")} {
+	for _, form := range []string{sample[0].Encode()[:8], hex.EncodeToString(key), string(key), strings.Trim(fmt.Sprintf("%d", key), "[]")} {
 		if strings.Contains(out.String(), form) {
 			t.Errorf("%q is in %s", form, &out)
 		}
