@@ -62,7 +62,7 @@ func (p *pass) enrolled(r wrap.Recipient) (string, error) {
 	p.standing(r.Node)
 	enrollment := &v1alpha1.Enrollment{}
 	if err := p.client.Get(p.ctx, types.NamespacedName{Name: r.Node}, enrollment); err != nil || enrollment.Spec.EndorsementKey.Canonical() != r.EndorsementKey {
-		p.watchAnyNode(true)
+		p.seeksNode = true
 		var all v1alpha1.EnrollmentList
 		if err := p.client.List(p.ctx, &all, client.UnsafeDisableDeepCopy); err != nil {
 			return r.Node, fmt.Errorf("listing Enrollments: %w", err)

@@ -69,13 +69,17 @@ type pass struct {
 	envelope *wrap.Envelope
 	// holders has the key of each node that can open the envelope.
 	holders map[string]v1alpha1.KeyHash
+	// seeksNode says that a change to any node may change the outcome.
+	seeksNode bool
 	// again is how soon time alone calls for another pass.
 	again time.Duration
 }
 
 func (p *pass) run() *plan {
 	next := &plan{vault: p.vault, status: *p.vault.Status.DeepCopy(), offers: map[wire.TargetID]*offer{}}
-	p.watchAnyNode(false)
+	// Until the pass knows which nodes matter, all do.
+	p.watchAnyNode(true)
+	defer func() { p.watchAnyNode(p.seeksNode) }()
 	var places []place
 	if p.vault.Spec.Suspend {
 		p.faults.Halt = reason.Errorf(reason.UnsealSuspended, "spec.suspend is true")

@@ -94,7 +94,7 @@ func (p *pass) externalNode() (string, error) {
 			return node, nil
 		}
 	}
-	p.watchAnyNode(true)
+	p.seeksNode = true
 	return "", reason.Errorf(reason.NoEligibleNode, "ClusterConfig's vault.externalNodes selects no node that is trusted, has an approved TPM and a connected agent, and can open these shares")
 }
 

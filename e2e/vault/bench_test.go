@@ -130,6 +130,16 @@ func BenchmarkFigureUnseal(b *testing.B) {
 	}
 	b.ReportMetric(median(floors).Seconds()*1000, "unseal_floor_ms")
 	b.ReportMetric(float64(worst)/float64(median(floors)), "unseal_vs_floor")
+
+	f.patch("{onSeal: Unseal}")
+	var undone time.Duration
+	for range 5 {
+		f.seal()
+		began := time.Now()
+		bed.Must(pod.AwaitUnsealed(b.Context()))
+		undone = max(undone, time.Since(began))
+	}
+	b.ReportMetric(undone.Seconds()*1000, "unseal_on_seal_max_ms")
 	rss, err := agent.RSS()
 	bed.Must(err)
 	b.ReportMetric(float64(rss)/(1<<20), "agent_unsealing_rss_mib")

@@ -213,7 +213,9 @@ func (f *fixture) checkNoLeak() {
 	}
 	f.bed.Must(filepath.WalkDir(f.bed.Dir, func(path string, entry fs.DirEntry, err error) error {
 		switch {
-		case err != nil: // another test has removed it
+		case errors.Is(err, fs.ErrNotExist): // another test has removed it
+		case err != nil:
+			return err
 		case entry.IsDir() && (strings.HasPrefix(entry.Name(), "vault-") || entry.Name() == "etcd" && !f.NoShares):
 			return filepath.SkipDir
 		case entry.Type().IsRegular():
@@ -229,7 +231,7 @@ func (f *fixture) checkClean(where string, data []byte) {
 	forms := []string{f.Keys.Token}
 	for _, share := range f.Keys.Shares {
 		forms = append(forms, string(share.Key), share.Encode(), hex.EncodeToString(share.Key),
-			base64.StdEncoding.EncodeToString([]byte(share.Encode()))[:56], strings.Trim(fmt.Sprint(share.Key), "[]"))
+			base64.StdEncoding.EncodeToString([]byte(share.Encode()))[:56], strings.Trim(fmt.Sprintf("%d", share.Key), "[]"))
 	}
 	if slices.ContainsFunc(forms, func(form string) bool { return bytes.Contains(data, []byte(form)) }) {
 		f.t.Errorf("a share or the root token is in %s", where)

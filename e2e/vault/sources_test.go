@@ -50,10 +50,19 @@ func TestTheSecretIsWatched(t *testing.T) {
 		bed.Must(err)
 	}
 	f.replace()
-	f.wantServers(reason.SharesRejected)
+	f.wantCondition(v1alpha1.ConditionSharesValid, reason.SharesRejected)
 	f.plinth(2, "unseal import -", strings.Join(rekeyed.Keys, "\n"), "has other shares", "--yes")
 	f.plinth(0, "unseal import - --yes", strings.Join(rekeyed.Keys, "\n"), "Stored 3 shares")
 	f.wantUnsealed()
+
+	t.Log("once they are wrapped, the Secret can go")
+	f.plinth(0, "unseal wrap vault --node node-1,node-2", "", "3 shares", "kubectl delete secret vault-shares")
+	bed.Must(bed.Client.Delete(t.Context(), &secret))
+	f.wantCondition(v1alpha1.ConditionRedundant, "EnoughHolders")
+	f.replace()
+	f.wantUnsealed()
+	f.plinth(2, "unseal wrap vault --file -", strings.Join(rekeyed.Keys[1:], "\n"), "has wrapped shares already")
+	f.plinth(0, "unseal wrap vault --file - --yes", strings.Join(rekeyed.Keys[1:], "\n"), "2 shares", "node-1", "node-2")
 }
 
 func TestOpenBaosNamesOverIPv6AndPlainHTTP(t *testing.T) {
@@ -128,7 +137,7 @@ func TestRaftCluster(t *testing.T) {
 	t.Log("a hung server holds up no other on its node")
 	f.Pods[1].Signal(syscall.SIGSTOP)
 	bed.Must(f.Pods[2].Restart(t.Context()))
-	bed.Eventually("vault-2 to be unsealed", func() error { return f.Pods[2].AwaitUnsealed(t.Context()) })
+	bed.Must(f.Pods[2].AwaitUnsealed(t.Context()))
 	if strings.Contains(bed.Logs(), "correct horse") {
 		t.Error("the password was logged")
 	}

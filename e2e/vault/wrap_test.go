@@ -1,6 +1,7 @@
 package vault_test
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 	"testing"
@@ -73,7 +74,7 @@ func TestWrappedShares(t *testing.T) {
 	bed.Patch(f.Key().String(), &v1alpha1.VaultUnseal{}, fmt.Sprintf("metadata: {annotations: {%s: %q}}", wrap.OrderAnnotation, order))
 	f.await(func(status *v1alpha1.VaultUnsealStatus) error {
 		if status.Rewrap == nil || status.Rewrap.Order != wrap.OrderID(order.String()) {
-			return fmt.Errorf("the order is not answered")
+			return errors.New("the order is not answered")
 		}
 		return contains(status.Rewrap.Error, "is not enrolled")
 	})

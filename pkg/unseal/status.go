@@ -42,12 +42,16 @@ func Summarise(vault *v1alpha1.VaultUnseal, status *v1alpha1.VaultUnsealStatus, 
 	}
 	var held []string
 	var sealed []error
+	var wrong error
 	for _, server := range status.Servers {
 		if server.State != v1alpha1.StateUnsealed {
 			sealed = append(sealed, reason.Errorf(server.Reason, "%s: %s", server.Name, server.Message))
 		}
-		if server.Reason == reason.HeldSealed {
+		switch server.Reason {
+		case reason.HeldSealed:
 			held = append(held, server.Name)
+		case reason.SharesRejected:
+			wrong = reason.Errorf(server.Reason, "%s", server.Message)
 		}
 	}
 	status.Unsealed = fmt.Sprintf("%d/%d", len(status.Servers)-len(sealed), len(status.Servers))
@@ -68,8 +72,7 @@ func Summarise(vault *v1alpha1.VaultUnseal, status *v1alpha1.VaultUnsealStatus, 
 	if vault.Spec.Suspend {
 		meta.RemoveStatusCondition(&status.Conditions, v1alpha1.ConditionSharesValid)
 	} else {
-		var wrong error
-		if names := status.Shares.Wrong; len(names) > 0 {
+		if names := status.Shares.Wrong; wrong == nil && len(names) > 0 {
 			wrong = reason.Errorf(reason.WrongShare, "Vault was unsealed without these shares, which are wrong: %s", strings.Join(names, ", "))
 		}
 		set(v1alpha1.ConditionSharesValid, "SharesRead", fmt.Sprintf("%d shares", status.Shares.Count), cmp.Or(faults.Shares, wrong, faults.Doubt))
