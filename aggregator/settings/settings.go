@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/intstr"
 
 	"plinth.dev/plinth/pkg/api/v1alpha1"
+	"plinth.dev/plinth/pkg/installation"
 	"plinth.dev/plinth/pkg/verdict"
 )
 
@@ -42,6 +43,6 @@ func resolve(spec *v1alpha1.ClusterConfigSpec) (*Settings, error) {
 	s.Timing.Interval = duration("attestation.interval", spec.Attestation.Interval, 10*time.Second, 100*time.Millisecond, time.Hour)
 	s.Timing.Expiry = duration("attestation.expiry (at least two intervals)", spec.Attestation.Expiry, time.Minute, 2*s.Timing.Interval, 24*time.Hour)
 	s.Timing.SilenceLimit = duration("attestation.silenceLimit (at least the expiry)", spec.Attestation.SilenceLimit, 10*time.Minute, s.Timing.Expiry, week)
-	s.MaintenanceLimit = duration("enforcement.maintenanceLimit", spec.Enforcement.MaintenanceLimit, 2*time.Hour, time.Second, week)
+	s.MaintenanceLimit = duration("enforcement.maintenanceLimit", spec.Enforcement.MaintenanceLimit, installation.DefaultMaintenanceLimit, time.Second, week)
 	return s, errors.Join(errs...)
 }

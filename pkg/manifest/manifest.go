@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"strings"
 
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
@@ -28,6 +29,8 @@ func Read(r io.Reader) ([]*unstructured.Unstructured, error) {
 	if len(data) > MaxSize {
 		return nil, fmt.Errorf("larger than the limit of %d MiB", MaxSize>>20)
 	}
+	// YAML takes a lone CR for a line break, but the decoder splits documents only at LF, and would drop all but the first.
+	data = []byte(strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(data)))
 	var objects []*unstructured.Unstructured
 	documents := utilyaml.NewYAMLOrJSONDecoder(bytes.NewReader(data), 4096)
 	for n := 1; ; n++ {

@@ -24,6 +24,7 @@ func TestReadTakesFilesAsTheyAreSaved(t *testing.T) {
 	for name, file := range map[string]string{
 		"YAML":                 twoYAML,
 		"CRLF":                 strings.ReplaceAll(twoYAML, "\n", "\r\n"),
+		"CR":                   strings.ReplaceAll(twoYAML, "\n", "\r"),
 		"BOM":                  "\ufeff" + twoYAML,
 		"UTF-16":               utf16,
 		"empty documents":      "# Title\n\n---\n---\n" + twoYAML + "--- # end\n\n",

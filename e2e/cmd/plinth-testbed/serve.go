@@ -81,8 +81,9 @@ func writeEnv(c *cli.Context, bed *testbed.Testbed) error {
 	if err := os.Symlink(plinth, filepath.Join(bin, "kubectl-plinth")); err != nil {
 		return err
 	}
-	return os.WriteFile(filepath.Join(bed.Dir, envFile), fmt.Appendf(nil, "export KUBECONFIG=%s\nexport PATH=%s:%s:\"$PATH\"\n",
-		shellQuote(bed.Kubeconfig), shellQuote(filepath.Dir(plinth)), shellQuote(bin)), 0o600)
+	// No Service leads to the aggregator here, so the CLI goes straight to it.
+	return os.WriteFile(filepath.Join(bed.Dir, envFile), fmt.Appendf(nil, "export KUBECONFIG=%s\nexport PATH=%s:%s:\"$PATH\"\nexport PLINTH_AGGREGATOR_ADDRESS=%s\n",
+		shellQuote(bed.Kubeconfig), shellQuote(filepath.Dir(plinth)), shellQuote(bin), bed.Aggregator.HTTPSAddress), 0o600)
 }
 
 // shellQuote makes one word of s for a POSIX shell.
