@@ -1,6 +1,7 @@
 package securityfs
 
 import (
+	"errors"
 	"io"
 	"os"
 	"path/filepath"
@@ -64,7 +65,7 @@ type imaReader struct{ log *IMA }
 
 func (r imaReader) Read(p []byte) (int, error) {
 	n, err := r.log.file.Read(p)
-	if err != nil && err != io.EOF {
+	if err != nil && !errors.Is(err, io.EOF) {
 		err = r.log.explain(err)
 	}
 	return n, err
