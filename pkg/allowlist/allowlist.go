@@ -30,8 +30,8 @@ const (
 // List is a set of digests, and what else a Keylime policy says. The zero value is empty. Once filled,
 // it is safe for concurrent reading.
 type List struct {
-	// sha256 is apart because nearly every digest is one, and an array is a faster key than a string.
-	sha256 map[[sha256.Size]byte]struct{}
+	// sha256 is apart because nearly every digest is one.
+	sha256 table
 	others map[string]struct{}
 
 	// Keys are the keys whose signatures admit a file.
@@ -43,25 +43,24 @@ type List struct {
 }
 
 // Len returns the number of digests.
-func (l *List) Len() int { return len(l.sha256) + len(l.others) }
+func (l *List) Len() int { return l.sha256.used + len(l.others) }
 
 // Empty reports whether the list admits nothing at all.
 func (l *List) Empty() bool { return l.Len()+len(l.Keys)+len(l.Excludes) == 0 }
 
 // Has reports whether digest is listed.
-func (l *List) Has(digest []byte) (ok bool) {
+func (l *List) Has(digest []byte) bool {
 	if len(digest) == sha256.Size {
-		_, ok = l.sha256[[sha256.Size]byte(digest)]
-	} else {
-		_, ok = l.others[string(digest)]
+		return l.sha256.has((*digest256)(digest))
 	}
+	_, ok := l.others[string(digest)]
 	return ok
 }
 
 // Add lists a digest.
 func (l *List) Add(digest []byte) error {
-	if l.sha256 == nil {
-		l.sha256, l.others = map[[sha256.Size]byte]struct{}{}, map[string]struct{}{}
+	if l.others == nil {
+		l.others = map[string]struct{}{}
 	}
 	switch size := len(digest); {
 	case size != sha1.Size && size != sha256.Size && size != sha512.Size384 && size != sha512.Size:
@@ -71,7 +70,7 @@ func (l *List) Add(digest []byte) error {
 	case ima.IsZero(digest):
 		// The kernel logs this for any file that it cannot hash, so a list made from a log may have it.
 	case size == sha256.Size:
-		l.sha256[[sha256.Size]byte(digest)] = struct{}{}
+		l.sha256.add((*digest256)(digest))
 	default:
 		l.others[string(digest)] = struct{}{}
 	}
@@ -92,10 +91,10 @@ func (l *List) AddHex(digest []byte) error {
 	return l.Add(raw)
 }
 
-// Digests yields the digests in no order.
+// Digests yields the digests in no order. They must not be changed.
 func (l *List) Digests() iter.Seq[[]byte] {
 	return func(yield func([]byte) bool) {
-		for digest := range l.sha256 {
+		for digest := range l.sha256.all {
 			if !yield(digest[:]) {
 				return
 			}

@@ -89,6 +89,24 @@ func TestBadListsNameTheCause(t *testing.T) {
 	}
 }
 
+func TestHasWhatWasAddedAndNothingElse(t *testing.T) {
+	numbered := func(i int) []byte { return must(hex.DecodeString(fmt.Sprintf("%064x", i))) }
+	var l List
+	for i := range 2000 {
+		if l.Has(numbered(i)) {
+			t.Fatalf("it has %d already", i)
+		}
+		if err := errors.Join(l.Add(numbered(i)), l.Add(numbered(i/2))); err != nil || l.Len() != i {
+			t.Fatalf("it has %d of %d: %v", l.Len(), i, err)
+		}
+	}
+	for i := range 4000 {
+		if want := i > 0 && i < 2000; l.Has(numbered(i)) != want {
+			t.Fatalf("Has(%d) is not %v", i, want)
+		}
+	}
+}
+
 func TestKeys(t *testing.T) {
 	key := must(ecdsa.GenerateKey(elliptic.P256(), rand.Reader))
 	template := &x509.Certificate{SubjectKeyId: []byte{9, 1, 2, 3, 4}}
