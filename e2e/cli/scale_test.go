@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
+	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -44,7 +46,11 @@ func BenchmarkFigureLargeFleet(b *testing.B) {
 		times[name] = append(times[name], float64(time.Since(start).Milliseconds()))
 		expect(b, result, code, phrase)
 	}
+	learned := filepath.Join(b.TempDir(), "policy.yaml")
+	bed.Must(os.WriteFile(learned, []byte(bed.MustPlinth("policy", "learn", "--name", testbed.PolicyName)), 0o600))
 	for range rounds {
+		measure("learn", bed.Plinth, 0, "root=UUID=<uuid> ro mitigations=off", "policy", "learn")
+		measure("test", bed.Plinth, 0, "2500 would change verdict", "policy", "test", "--enforce", "-f", learned)
 		measure("kubectl", bed.Kubectl, 0, "node-4999", "get", "nodereports")
 		measure("status", bed.Plinth, 1, "2500 Trusted, 2500 Untrusted", "status")
 		measure("explain", bed.Plinth, 1, "mitigations=off", "explain", "node", "node-0001")
@@ -54,6 +60,8 @@ func BenchmarkFigureLargeFleet(b *testing.B) {
 	b.ReportMetric(median("status"), "status_5000_ms")
 	b.ReportMetric(median("status")/median("kubectl"), "status_vs_kubectl_get")
 	b.ReportMetric(median("explain"), "explain_5000_ms")
+	b.ReportMetric(median("learn"), "policy_learn_5000_ms")
+	b.ReportMetric(median("test"), "policy_test_5000_ms")
 	b.ReportMetric(median("release"), "release_5000_ms")
 }
 
@@ -66,7 +74,7 @@ func storeNode(ctx context.Context, c client.Client, i int) error {
 		Policies: []v1alpha1.PolicyResult{{Name: testbed.PolicyName, Mode: v1alpha1.Enforce, Outcome: v1alpha1.Pass}},
 		Claims: &v1alpha1.Claims{
 			TPM: v1alpha1.TPMClaims{FirmwareVersion: "0000000000000001"}, Bank: v1alpha1.SHA256,
-			PCRs: map[string]v1alpha1.Hex{}, Boot: &v1alpha1.BootClaims{Cmdline: new("ro")},
+			PCRs: map[string]v1alpha1.Hex{}, Boot: &v1alpha1.BootClaims{Cmdline: new(fmt.Sprintf("root=UUID=%08x-55d8-4a4c-9d55-0a6d0d7c1f11 ro", i))},
 		},
 	}
 	for pcr := range 10 {
@@ -82,14 +90,15 @@ func storeNode(ctx context.Context, c client.Client, i int) error {
 	node.Labels = map[string]string{marks.Trusted: strconv.FormatBool(i%2 == 0)}
 	if i%2 == 1 {
 		status.Verdict, status.Reason, status.Policies[0].Outcome = v1alpha1.Untrusted, reason.PCRsNotAllowed, v1alpha1.Fail
-		status.Claims.Boot.Cmdline = new("ro mitigations=off")
+		*status.Claims.Boot.Cmdline += " mitigations=off"
 		node.Spec.Taints = []corev1.Taint{marks.DefaultTaintKeys.UntrustedTaint(corev1.TaintEffectNoSchedule)}
 	}
 	report := &v1alpha1.NodeReport{ObjectMeta: meta}
-	err := errors.Join(
-		c.Create(ctx, node),
-		c.Create(ctx, &v1alpha1.Enrollment{ObjectMeta: meta, Spec: v1alpha1.EnrollmentSpec{EndorsementKey: key, Approved: true}}),
-		c.Create(ctx, report))
+	enrollment := &v1alpha1.Enrollment{ObjectMeta: meta, Spec: v1alpha1.EnrollmentSpec{EndorsementKey: key, Approved: true}}
+	err := errors.Join(c.Create(ctx, node), c.Create(ctx, enrollment), c.Create(ctx, report))
 	report.Status = status
-	return errors.Join(err, c.Status().Update(ctx, report))
+	enrollment.Status.Proof = &v1alpha1.Proof{
+		EndorsementKey: key, EndorsementPublic: make([]byte, 314), AttestationPublic: make([]byte, 88), Certificate: make([]byte, 1100), Time: metav1.Now(),
+	}
+	return errors.Join(err, c.Status().Update(ctx, report), c.Status().Update(ctx, enrollment))
 }
