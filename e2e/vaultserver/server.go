@@ -16,6 +16,7 @@ import (
 	"plinth.dev/plinth/e2e/process"
 	"plinth.dev/plinth/e2e/tools"
 	"plinth.dev/plinth/pkg/shares"
+	"plinth.dev/plinth/pkg/vault"
 )
 
 // Options describes a server.
@@ -68,13 +69,7 @@ func (s *Server) Address() string {
 
 // Client returns a new client, with no token and no connection yet.
 func (s *Server) Client() (*api.Client, error) {
-	config := &api.Config{Address: s.Address(), HttpClient: s.TLS.httpClient(), Timeout: process.Patience}
-	client, err := api.NewClient(config)
-	if err != nil {
-		return nil, err
-	}
-	client.ClearToken()
-	return client, nil
+	return vault.NewAPI(&api.Config{Address: s.Address(), HttpClient: s.TLS.httpClient(), Timeout: process.Patience})
 }
 
 // Launch starts the program, in place of any that runs, and does not wait for it to listen.

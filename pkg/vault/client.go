@@ -11,6 +11,7 @@ import (
 	"net"
 	"net/http"
 	"net/url"
+	"os"
 	"regexp"
 	"strings"
 	"syscall"
@@ -67,17 +68,28 @@ func New(address string, options TLS) (*Client, error) {
 		DialContext: c.dial, TLSClientConfig: config, TLSHandshakeTimeout: statusTimeout,
 		MaxResponseHeaderBytes: 64 << 10, DisableCompression: true, IdleConnTimeout: time.Minute,
 	}
-	c.api, err = api.NewClient(&api.Config{
+	c.api, err = NewAPI(&api.Config{
 		Address: address, HttpClient: &http.Client{Transport: confined{c.transport}},
 		Timeout: callTimeout, MaxRetries: 0, DisableRedirects: true,
 	})
 	if err != nil {
 		return nil, reason.Errorf(reason.VaultFailed, "making a client for %s: %w", address, err)
 	}
-	// The library takes a token, a namespace and headers from this process's environment.
-	c.api.ClearToken()
-	c.api.SetHeaders(http.Header{api.RequestHeaderName: {"true"}})
 	return c, nil
+}
+
+// NewAPI is api.NewClient with nothing but config. It removes the VAULT_ variables from this process's
+// environment: whatever its config, the library takes a token, a namespace and headers from them, and
+// fails on one that names a missing file.
+func NewAPI(config *api.Config) (*api.Client, error) {
+	for _, variable := range os.Environ() {
+		if name, _, _ := strings.Cut(variable, "="); strings.HasPrefix(name, "VAULT_") {
+			if err := os.Unsetenv(name); err != nil {
+				return nil, err
+			}
+		}
+	}
+	return api.NewClient(config)
 }
 
 func (c *Client) dial(ctx context.Context, network, address string) (net.Conn, error) {

@@ -58,6 +58,7 @@ func TestTheEnvironmentIsIgnored(t *testing.T) {
 	t.Setenv("VAULT_TOKEN", "from-env")
 	t.Setenv("VAULT_NAMESPACE", "from-env")
 	t.Setenv("VAULT_HEADERS", `{"Extra": "from-env"}`)
+	t.Setenv("VAULT_CACERT", t.TempDir()+"/missing")
 	t.Setenv("VAULT_SKIP_VERIFY", "true")
 	client := serve(t, func(w http.ResponseWriter, r *http.Request) {
 		if headers := fmt.Sprint(r.Header); strings.Contains(headers, "from-env") {
