@@ -31,6 +31,8 @@ func (k *keeper) audit(vault *v1alpha1.VaultUnseal, node, purpose string, refusa
 	if refusal == nil {
 		answers.WithLabelValues("Released").Inc()
 		log.Info("Released shares")
+		// The API server may share its processors with the Vault that is being unsealed just now.
+		time.Sleep(gather)
 		k.event(vault, corev1.EventTypeNormal, released, "released the shares to %s for %s", node, purpose)
 		return
 	}
