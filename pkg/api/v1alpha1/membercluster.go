@@ -51,6 +51,7 @@ type KubeconfigRef struct {
 // The bounds of a MemberClusterStatus, as in its schema.
 const (
 	MaxPlacements       = 256
+	MaxPlacedKinds      = 512
 	MaxPlacedNames      = 10
 	MaxPlacedName       = 200
 	MaxPlacementMessage = 512
