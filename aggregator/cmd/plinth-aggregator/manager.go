@@ -91,8 +91,10 @@ func newLock(config *rest.Config, o *options) (resourcelock.Interface, error) {
 	config.Timeout = 5 * time.Second
 	leases, err := coordinationv1.NewForConfig(config)
 	return &resourcelock.LeaseLock{
-		LeaseMeta:  metav1.ObjectMeta{Namespace: o.namespace, Name: wire.EndpointName},
-		Client:     leases,
+		LeaseMeta: metav1.ObjectMeta{Namespace: o.namespace, Name: wire.EndpointName},
+		Client:    leases,
+		// A restart under the same identity changes nothing else in the Lease, and a hub must tell the two apart.
+		Labels:     map[string]string{v1alpha1.TermLabel: string(uuid.NewUUID())},
 		LockConfig: resourcelock.ResourceLockConfig{Identity: cmp.Or(o.identity, o.pod, string(uuid.NewUUID()))},
 	}, err
 }
