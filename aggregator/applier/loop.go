@@ -2,8 +2,6 @@ package applier
 
 import (
 	"context"
-	"fmt"
-	"net/http"
 	"sync"
 	"time"
 
@@ -18,8 +16,9 @@ import (
 const (
 	firstRetry = 20 * time.Millisecond
 	lastRetry  = 10 * time.Second
-	// stuckAfter is far more than any pass takes, since each of its requests has a deadline.
-	stuckAfter = 30 * time.Minute
+	// longestPass ends a pass over a cluster that hangs on every request, so that its status says so. The
+	// next goes on where it stopped.
+	longestPass = 5 * time.Minute
 )
 
 var (
@@ -54,10 +53,8 @@ type Loop[K comparable] struct {
 	plan    Plan[K]
 	queue   workqueue.TypedRateLimitingInterface[K]
 
-	// mu guards the maps.
-	mu       sync.Mutex
+	mu       sync.Mutex // guards followed
 	followed map[K]following
-	running  map[K]time.Time
 }
 
 type following struct {
@@ -69,7 +66,7 @@ type following struct {
 func NewLoop[K comparable](name string, workers int, plan Plan[K]) *Loop[K] {
 	failures.WithLabelValues(name)
 	return &Loop[K]{
-		name: name, workers: workers, plan: plan, followed: map[K]following{}, running: map[K]time.Time{},
+		name: name, workers: workers, plan: plan, followed: map[K]following{},
 		queue: workqueue.NewTypedRateLimitingQueueWithConfig(
 			workqueue.NewTypedItemExponentialFailureRateLimiter[K](firstRetry, lastRetry),
 			workqueue.TypedRateLimitingQueueConfig[K]{Name: name}),
@@ -102,28 +99,9 @@ func (l *Loop[K]) Start(ctx context.Context) error {
 	return nil
 }
 
-// Check is a health check. It fails when a pass is stuck.
-func (l *Loop[K]) Check(*http.Request) error {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	for key, since := range l.running {
-		if time.Since(since) > stuckAfter {
-			return fmt.Errorf("%s has been working on %v since %s", l.name, key, since.Format(time.RFC3339))
-		}
-	}
-	return nil
-}
-
 func (l *Loop[K]) process(ctx context.Context, key K) {
 	defer l.queue.Done(key)
-	l.mu.Lock()
-	l.running[key] = time.Now()
-	l.mu.Unlock()
 	settled, err := l.run(ctx, key)
-	l.mu.Lock()
-	delete(l.running, key)
-	l.mu.Unlock()
-
 	if err != nil && ctx.Err() == nil {
 		failures.WithLabelValues(l.name).Inc()
 		// The status has it for as long as it lasts. The log gets it once, if a first retry did not help.
@@ -149,7 +127,9 @@ func (l *Loop[K]) run(ctx context.Context, key K) (settled bool, err error) {
 	}
 	l.follow(key, following{pass.Cluster, pass.Set.Scope})
 	pass.Set.Notify = func() { l.queue.Add(key) }
-	result := pass.Cluster.Sync(ctx, pass.Set)
+	bounded, cancel := context.WithTimeout(ctx, longestPass)
+	defer cancel()
+	result := pass.Cluster.Sync(bounded, pass.Set)
 	for _, change := range result.Changes {
 		changes.WithLabelValues(l.name, string(change.Action)).Inc()
 		if change.Action == apply.Adopted {
