@@ -148,6 +148,9 @@ func (v *visit) outcome(name string, result *apply.Result) applier.Outcome {
 	outcome := applier.OutcomeOf(owner(name), v.edition.objects[name].Generation, result)
 	ours := func(policy *apply.Live) bool { return policy.Owner.Name == name }
 	outcome.Ready = slices.ContainsFunc(result.Objects, ours)
+	if i := slices.IndexFunc(result.Waiting, func(ref apply.Ref) bool { return ref.Name == baseline.PolicyName(name) }); i >= 0 {
+		outcome.Failure = result.Waiting[i].String() + " is being deleted, and is made again once it has gone; if that lasts, remove its finalizers"
+	}
 	if i := slices.IndexFunc(result.Spared, ours); i >= 0 && v.edition.catalog.Get(name) == nil {
 		outcome.Leftovers = append(outcome.Leftovers, result.Spared[i].Ref.String())
 	}

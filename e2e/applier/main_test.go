@@ -254,11 +254,12 @@ func inBothModes(t *testing.T, test func(*testing.T, *fixture, apply.Handling)) 
 	}
 }
 
-func conflicts(t *testing.T, result *apply.Result) *apply.ConflictError {
+// conflicts returns the identity of the Plinth whose object is in the way, if it is a Plinth's.
+func conflicts(t *testing.T, result *apply.Result) string {
 	t.Helper()
 	var conflict *apply.ConflictError
 	if !errors.As(result.Err(), &conflict) {
 		t.Fatalf("got %v, want a conflict", result.Err())
 	}
-	return conflict
+	return conflict.Identity
 }

@@ -87,7 +87,7 @@ func TestTwoHubsShareACluster(t *testing.T) {
 	two.ns, two.owner, two.base.Adopt = one.ns, one.owner, true
 	object := one.object(configMap("a", "k: v"), apply.Handling{})
 	one.settle(object)
-	equal(t, "the other hub", conflicts(t, two.sync(object)).Identity, "one")
+	equal(t, "the other hub", conflicts(t, two.sync(object)), "one")
 	two.settle()
 	equal(t, "it exists", one.exists(configMap("a", "")), true)
 }

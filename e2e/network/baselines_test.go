@@ -83,6 +83,12 @@ func TestDriftAndDeletionAreRepaired(t *testing.T) {
 	s.Must(s.Client.Delete(t.Context(), s.policy("ID/plinth-ID")))
 	repaired()
 
+	s.Patch(s.x("ID/plinth-ID"), &networkingv1.NetworkPolicy{}, `{metadata: {finalizers: [example.com/stuck]}}`)
+	s.Must(s.Client.Delete(t.Context(), s.policy("ID/plinth-ID")))
+	s.reports("ID", "Failed", "remove its finalizers")
+	s.Patch(s.x("ID/plinth-ID"), &networkingv1.NetworkPolicy{}, `{metadata: {finalizers: null}}`)
+	s.reports("ID", "Applied", "1 of 1")
+
 	start := s.stopAggregator()
 	s.Patch(s.x("ID/plinth-ID"), &networkingv1.NetworkPolicy{}, `{metadata: {labels: null, annotations: null}, spec: {ingress: [{}]}}`)
 	start()

@@ -30,7 +30,7 @@ type evaluator struct {
 // the function behind the queue; packet mirrors its argument, field for field.
 //
 //go:linkname evaluatePacket sigs.k8s.io/kube-network-policies/pkg/networkpolicy.(*Controller).evaluatePacket
-func evaluatePacket(*networkpolicy.Controller, context.Context, packet) bool
+func evaluatePacket(*networkpolicy.Controller, context.Context, packet) bool //nolint:revive // The first is the receiver.
 
 type packet struct {
 	_                uint32

@@ -130,6 +130,8 @@ func stand(wanted Wanted, namespace *corev1.Namespace, policies []networkingv1.N
 		s.State, s.Problem = Missing, fmt.Sprintf("the policy does not exist; "+wait, s.Name)
 	case baselineOf(&policies[i]) != s.Name:
 		s.State, s.Problem = NameTaken, (&apply.ConflictError{}).Error()
+	case policies[i].DeletionTimestamp != nil:
+		s.State, s.Problem = Missing, "the policy is being deleted, and is made again once its finalizers are gone"
 	case !equality.Semantic.DeepEqual(&policies[i].Spec, wanted.Policy):
 		s.State, s.Problem = Differs, fmt.Sprintf("the policy is not what the baseline asks for; "+wait, s.Name)
 	case wanted.Invalid != nil:

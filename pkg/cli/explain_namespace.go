@@ -31,8 +31,8 @@ func explainNamespace(s *session, cluster *kube.Cluster) error {
 	if err != nil {
 		return err
 	}
-	if !setup.Enabled(networkFeature) {
-		return fmt.Errorf("network baselines are not running; install the chart with features.%s.enabled=true", networkFeature)
+	if !setup.Enabled(installation.NetworkFeature) {
+		return fmt.Errorf("network baselines are not running; install the chart with features.%s.enabled=true", installation.NetworkFeature)
 	}
 	namespace, err := cluster.CoreV1().Namespaces().Get(s.ctx, s.Args().First(), metav1.GetOptions{})
 	if err != nil {

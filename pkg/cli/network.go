@@ -14,14 +14,11 @@ import (
 	"plinth.dev/plinth/pkg/quarantine"
 )
 
-const (
-	networkFeature = "networkBaselines"
-	quarantineOff  = "nothing is cut off, since the chart's features." + networkFeature + ".enabled is false"
-)
+const quarantineOff = "nothing is cut off, since the chart's features." + installation.NetworkFeature + ".enabled is false"
 
 // Quarantine's sections are shown with the feature off too: a policy may ask for it all the same.
 func init() {
-	registerStatusSection(topic{networkFeature, "Network baselines", networkFeature}, gatherBaselines, renderBaselines)
+	registerStatusSection(topic{installation.NetworkFeature, "Network baselines", installation.NetworkFeature}, gatherBaselines, renderBaselines)
 	registerStatusSection(topic{key: "quarantine", title: "Quarantine"}, func(ctx context.Context, cluster *kube.Cluster) (quarantines, error) {
 		nodes, err := quarantine.Nodes(ctx, cluster)
 		if err != nil {
@@ -86,7 +83,7 @@ func gatherQuarantines(ctx context.Context, cluster *kube.Cluster, nodes []strin
 	if err != nil {
 		return q, err
 	}
-	if setup.Enabled(networkFeature) {
+	if setup.Enabled(installation.NetworkFeature) {
 		q.Nodes, err = quarantine.Survey(ctx, cluster.Config, setup.Config.Status.Aggregator.Namespace, nodes)
 		return q, err
 	}
@@ -141,8 +138,8 @@ func checkQuarantine(ctx context.Context, cluster *kube.Cluster) ([]preflight.Fi
 	if !on {
 		return finding(preflight.Skip, "no enforcing TrustPolicy asks for quarantine", "")
 	}
-	if !setup.Enabled(networkFeature) {
-		return finding(preflight.Fail, "a TrustPolicy asks for quarantine, but "+quarantineOff, "helm upgrade with --set features."+networkFeature+".enabled=true")
+	if !setup.Enabled(installation.NetworkFeature) {
+		return finding(preflight.Fail, "a TrustPolicy asks for quarantine, but "+quarantineOff, "helm upgrade with --set features."+installation.NetworkFeature+".enabled=true")
 	}
 	defences, err := quarantine.ReadDefences(ctx, cluster.Config)
 	if err != nil {
