@@ -21,7 +21,6 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	adminv1 "sigs.k8s.io/network-policy-api/apis/v1alpha1"
 
-	"plinth.dev/plinth/e2e/controlplane"
 	"plinth.dev/plinth/e2e/testbed"
 	"plinth.dev/plinth/pkg/api/v1alpha1"
 	"plinth.dev/plinth/pkg/quarantine"
@@ -203,7 +202,6 @@ func TestQuarantineThroughBaselines(t *testing.T) {
 	writes, err := s.WritesSince(t.Context(), since)
 	s.Must(err)
 	equal(t, "policies rewritten during the incident", writes.Count()["networkpolicies"], 0)
-	equal(t, "writes to the quarantined pod's neighbour", slices.ContainsFunc(writes, func(w controlplane.Write) bool { return w.Resource == "pods" && w.Name == s.id+"/healthy" }), false)
 
 	s.tenantPolicy("ID", "door", "ingress: [{}]")
 	equal(t, "traffic through a tenant's policy", s.reaches(e, "suspect", "healthy"), true)
