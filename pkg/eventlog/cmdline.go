@@ -2,6 +2,7 @@ package eventlog
 
 import (
 	"bytes"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -38,7 +39,11 @@ var (
 		"kfreebsd", "knetbsd", "kopenbsd", "xnu_kernel", "xnu_kernel64", "pxechainloader",
 		"ntldr", "freedos", "plan9", "truecrypt", //nolint:misspell // It is the name of the command.
 	}
-	unquoter = strings.NewReplacer(`\`, "", `"`, "", `'`, "")
+	// wrappers run the command after them, which is not measured again.
+	wrappers = []string{"!", "time"}
+	// kernelFile matches a path, a device or a list of blocks.
+	kernelFile = regexp.MustCompile(`^["'\\]*[/(+0-9]`)
+	unquoter   = strings.NewReplacer(`\`, "", `"`, "", `'`, "")
 )
 
 // grubCmdline returns the kernel's path and arguments as GRUB measured them, or "".
@@ -61,7 +66,11 @@ func (m *Matched) grubCmdline() (cmdline string) {
 			continue
 		}
 		command, rest, _ := bytes.Cut(line, []byte(" "))
-		if slices.Contains(otherLoaders, string(command)) {
+		for slices.Contains(wrappers, string(command)) {
+			command, rest, _ = bytes.Cut(rest, []byte(" "))
+		}
+		// No command is named like a kernel's file, so this is the command line of one that went unseen.
+		if slices.Contains(otherLoaders, string(command)) || kernelFile.Match(command) {
 			return ""
 		}
 		if slices.Contains(linuxCommands, string(command)) {
