@@ -3,16 +3,19 @@
 package admission
 
 import (
-	"context"
 	"encoding/json"
 	"fmt"
-	"maps"
+	"io"
 	"net/http"
+	"strings"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promauto"
 	"gomodules.xyz/jsonpatch/v2"
+	admissionv1 "k8s.io/api/admission/v1"
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/metrics"
 	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
 
@@ -31,46 +34,109 @@ type Fleet interface {
 	Holds(node string, labels map[string]string) bool
 }
 
+// Anyone who can reach the port can call a webhook, and JSON can decode into a thousand times its size.
+// So objects are read into types with no lists, few at a time.
+const (
+	maxBody     = 4 << 20
+	maxDecoding = 4
+)
+
+type node struct {
+	Metadata struct {
+		Name   string            `json:"name"`
+		Labels map[string]string `json:"labels"`
+	} `json:"metadata"`
+	Spec struct {
+		Taints json.RawMessage `json:"taints"`
+	} `json:"spec"`
+}
+
+type pod struct {
+	Spec struct {
+		NodeName     string          `json:"nodeName"`
+		NodeSelector json.RawMessage `json:"nodeSelector"`
+	} `json:"spec"`
+}
+
+type binding struct {
+	Target struct {
+		Name string `json:"name"`
+	} `json:"target"`
+}
+
 // Register adds the webhooks to mux, under the paths that the chart names. They change nothing, and
 // tell a caller no more than a Node's label does, so they need not know who calls.
 func Register(mux *http.ServeMux, f Fleet, taints marks.TaintKeys) {
-	mux.Handle("POST /admit/node", handle(func(node *corev1.Node) admission.Response { return taintNode(f, taints, node) }))
-	mux.Handle("POST /admit/steer", handle(steerPod))
-	mux.Handle("POST /admit/pod", handle(func(pod *corev1.Pod) admission.Response { return place(f, pod.Spec.NodeName) }))
-	mux.Handle("POST /admit/binding", handle(func(binding *corev1.Binding) admission.Response { return place(f, binding.Target.Name) }))
+	turns := make(chan struct{}, maxDecoding)
+	mux.Handle("POST /admit/node", handle(turns, func(n *node) admission.Response { return taintNode(f, taints, n) }))
+	mux.Handle("POST /admit/steer", handle(turns, steerPod))
+	mux.Handle("POST /admit/pod", handle(turns, func(p *pod) admission.Response { return place(f, p.Spec.NodeName) }))
+	mux.Handle("POST /admit/binding", handle(turns, func(b *binding) admission.Response { return place(f, b.Target.Name) }))
 }
 
-func handle[T any](admit func(*T) admission.Response) http.Handler {
-	return &admission.Webhook{Handler: admission.HandlerFunc(func(_ context.Context, request admission.Request) admission.Response {
-		object := new(T)
-		if err := json.Unmarshal(request.Object.Raw, object); err != nil {
-			return admission.Errored(http.StatusBadRequest, err)
+func handle[T any](turns chan struct{}, admit func(*T) admission.Response) http.HandlerFunc {
+	decide := func(body []byte) (*admission.Response, error) {
+		turns <- struct{}{}
+		defer func() { <-turns }()
+		var review struct {
+			Request struct {
+				UID    types.UID `json:"uid"`
+				Object T         `json:"object"`
+			} `json:"request"`
 		}
-		return admit(object)
-	})}
+		if err := json.Unmarshal(body, &review); err != nil {
+			return nil, err
+		}
+		response := admit(&review.Request.Object)
+		return &response, response.Complete(admission.Request{AdmissionRequest: admissionv1.AdmissionRequest{UID: review.Request.UID}})
+	}
+	return func(w http.ResponseWriter, r *http.Request) {
+		// The body is read before taking a turn, so that a caller who stalls holds none.
+		body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, maxBody))
+		var response *admission.Response
+		if err == nil {
+			response, err = decide(body)
+		}
+		if err != nil {
+			http.Error(w, err.Error(), http.StatusBadRequest)
+			return
+		}
+		w.Header().Set("Content-Type", "application/json")
+		// A caller that has gone needs no telling.
+		_ = json.NewEncoder(w).Encode(admissionv1.AdmissionReview{
+			TypeMeta: metav1.TypeMeta{APIVersion: admissionv1.SchemeGroupVersion.String(), Kind: "AdmissionReview"},
+			Response: &response.AdmissionResponse,
+		})
+	}
 }
 
-// taintNode makes a Node start out unverified. Unlike the admission policy that does the same, it also
-// knows the policies that keep a name whatever labels it comes back with.
-func taintNode(f Fleet, taints marks.TaintKeys, node *corev1.Node) admission.Response {
-	taint := taints.UnverifiedTaint()
-	if marks.Has(node.Spec.Taints, taint) || !f.Holds(node.Name, node.Labels) {
+// taintNode makes a Node start out unverified; the chart sends only those that lack the taint. Unlike
+// the admission policy that does the same, it also knows the policies that keep a name whatever labels
+// it comes back with.
+func taintNode(f Fleet, taints marks.TaintKeys, n *node) admission.Response {
+	switch {
+	case !f.Holds(n.Metadata.Name, n.Metadata.Labels):
 		return admission.Allowed("")
+	case n.Spec.Taints == nil:
+		return admission.Patched("", jsonpatch.NewOperation("add", "/spec/taints", []corev1.Taint{taints.UnverifiedTaint()}))
 	}
-	return admission.Patched("", jsonpatch.NewOperation("add", "/spec/taints", append(node.Spec.Taints, taint)))
+	return admission.Patched("", jsonpatch.NewOperation("add", "/spec/taints/-", taints.UnverifiedTaint()))
 }
 
 // steerPod tells the scheduler which nodes place will allow. It would otherwise pick the same wrong
-// one for ever. A kubelet checks the selector again when it restarts, so pods that name their node are
-// left alone, as are the scheduler's other terms.
-func steerPod(pod *corev1.Pod) admission.Response {
-	if pod.Spec.NodeName != "" {
+// one for ever. A pod that names its node never meets the scheduler.
+func steerPod(p *pod) admission.Response {
+	if p.Spec.NodeName != "" {
 		return admission.Allowed("")
 	}
-	selector := map[string]string{}
-	maps.Copy(selector, pod.Spec.NodeSelector)
-	selector[marks.Trusted], selector[marks.Attested] = "true", "true"
-	return admission.Patched("", jsonpatch.NewOperation("add", "/spec/nodeSelector", selector))
+	var patch []jsonpatch.Operation
+	if p.Spec.NodeSelector == nil {
+		patch = append(patch, jsonpatch.NewOperation("add", "/spec/nodeSelector", struct{}{}))
+	}
+	for _, label := range []string{marks.Trusted, marks.Attested} {
+		patch = append(patch, jsonpatch.NewOperation("add", "/spec/nodeSelector/"+strings.ReplaceAll(label, "/", "~1"), "true"))
+	}
+	return admission.Patched("", patch...)
 }
 
 // place lets a pod of a namespace that requires trust onto node only if that is Trusted at this moment.
@@ -90,5 +156,5 @@ func place(f Fleet, node string) admission.Response {
 	} else if s.Verdict == v1alpha1.Trusted {
 		why = "has no recent quote"
 	}
-	return admission.Denied(fmt.Sprintf("the namespace is labelled %s=true, and node %q %s; see `plinth explain node`", marks.RequireTrusted, node, why))
+	return admission.Denied(fmt.Sprintf("the namespace is labelled %s=true, and node %.253q %s; see `plinth explain node`", marks.RequireTrusted, node, why))
 }

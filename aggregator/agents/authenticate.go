@@ -40,7 +40,7 @@ func (s *Server) authenticate(ctx context.Context, p *Peer) error {
 	if message.Hello == nil {
 		return reason.Errorf(reason.MessageMalformed, "the first message must be a hello")
 	}
-	user, err := s.Tokens.Authenticate(ctx, message.Hello.Token)
+	user, err := s.Tokens.Authenticate(ctx, p.conn.RemoteAddr().String(), message.Hello.Token)
 	if err != nil {
 		return err
 	}

@@ -37,6 +37,8 @@ const (
 	maxBulkReads = 16
 )
 
+var errCrowded = errors.New("too many callers have yet to prove who they are")
+
 // Options configures a Server.
 type Options struct {
 	// Listener is bound already, so that its address can be published.
@@ -62,7 +64,7 @@ type Server struct {
 	bulk       chan struct{}
 
 	mu        sync.Mutex // guards the rest
-	strangers list.List  // of net.Conn, oldest first
+	strangers list.List  // of *Peer, oldest first
 	peers     map[string]*Peer
 	handlers  []func(*Peer)
 }
@@ -156,7 +158,7 @@ func (s *Server) serve(ctx context.Context, raw net.Conn) {
 // oldest makes room, so that callers who stall cannot keep an agent out.
 func (s *Server) admit(p *Peer, raw net.Conn) error {
 	s.mu.Lock()
-	place, excess := s.strangers.PushBack(raw), s.strangers.Len()-maxStrangers
+	place, excess := s.strangers.PushBack(p), s.strangers.Len()-maxStrangers
 	s.mu.Unlock()
 	s.dropStrangers(excess)
 	defer func() {
@@ -179,7 +181,7 @@ func (s *Server) dropStrangers(count int) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for ; count > 0 && s.strangers.Len() > 0; count-- {
-		_ = s.strangers.Remove(s.strangers.Front()).(net.Conn).Close()
+		s.strangers.Remove(s.strangers.Front()).(*Peer).end(errCrowded)
 	}
 }
 

@@ -13,7 +13,6 @@ import (
 	"github.com/go-jose/go-jose/v4"
 	"github.com/go-jose/go-jose/v4/jwt"
 	"golang.org/x/sync/semaphore"
-	"golang.org/x/time/rate"
 	authorizationv1 "k8s.io/api/authorization/v1"
 
 	"plinth.dev/plinth/aggregator/agents"
@@ -26,8 +25,6 @@ import (
 )
 
 const (
-	// requestRate bounds the requests of all callers together, since each costs the API server two.
-	requestRate, requestBurst = 200, 1000
 	// maxEvidence bounds the bundles in memory.
 	maxEvidence     = 4
 	evidenceTimeout = 2 * time.Minute
@@ -49,13 +46,12 @@ type Options struct {
 
 type server struct {
 	Options
-	requests *rate.Limiter
 	evidence *semaphore.Weighted
 }
 
 // Register adds the handlers to mux.
 func Register(mux *http.ServeMux, options Options) {
-	s := &server{Options: options, requests: rate.NewLimiter(requestRate, requestBurst), evidence: semaphore.NewWeighted(maxEvidence)}
+	s := &server{Options: options, evidence: semaphore.NewWeighted(maxEvidence)}
 	mux.HandleFunc("GET /v1/keys", s.keys)
 	mux.HandleFunc("GET /v1/nodes/{node}/report", s.guard("report", s.report))
 	mux.HandleFunc("GET /v1/nodes/{node}/evidence", s.guard("evidence", s.bundle))
@@ -66,15 +62,11 @@ func Register(mux *http.ServeMux, options Options) {
 func (s *server) guard(subresource string, serve func(http.ResponseWriter, *http.Request, string)) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
 		node := r.PathValue("node")
-		if !s.requests.Allow() {
-			http.Error(w, fmt.Sprintf("more than %d requests a second", requestRate), http.StatusTooManyRequests)
-			return
-		}
 		token := cmp.Or(r.Header.Get(aggregatorapi.TokenHeader), strings.TrimPrefix(r.Header.Get("Authorization"), "Bearer "))
-		user, err := s.Tokens.Authenticate(r.Context(), token)
+		user, err := s.Tokens.Authenticate(r.Context(), r.RemoteAddr, token)
 		allowed := false
 		if err == nil {
-			allowed, err = s.Tokens.Allows(r.Context(), user, &authorizationv1.ResourceAttributes{
+			allowed, err = s.Tokens.Allows(r.Context(), r.RemoteAddr, user, &authorizationv1.ResourceAttributes{
 				Verb: "get", Group: v1alpha1.GroupVersion.Group, Resource: "nodereports", Subresource: subresource, Name: node,
 			})
 		}
