@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"time"
 
 	"github.com/go-logr/logr"
@@ -138,13 +137,13 @@ func (d *drainer) Reconcile(ctx context.Context, report *v1alpha1.NodeReport) (r
 
 func (d *drainer) mustLeave(pod *corev1.Pod, action v1alpha1.Action, requiresTrust bool) bool {
 	_, mirror := pod.Annotations[corev1.MirrorPodAnnotationKey]
-	finished := slices.Contains([]corev1.PodPhase{corev1.PodSucceeded, corev1.PodFailed}, pod.Status.Phase)
+	// A pod's phase is no excuse: that is the kubelet's word, and the node reads a bound pod's Secrets.
 	switch {
-	case mirror || finished || pod.DeletionTimestamp != nil:
+	case mirror || pod.DeletionTimestamp != nil:
 		return false
 	case pod.Namespace == d.Self.Namespace && pod.Name == d.Self.Name:
-		// If a bad policy has failed every node, the aggregator must stay up to see it mended.
-		return action == v1alpha1.ActionDrain && d.Fleet.HasRefuge()
+		// If a bad policy has failed every node that it may run on, it must stay up to see that mended.
+		return false
 	case requiresTrust && pod.Namespace != d.Self.Namespace:
 		return true
 	case action != v1alpha1.ActionDrain:

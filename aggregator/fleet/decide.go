@@ -52,11 +52,10 @@ func (f *Fleet) decide(n *node) *decision {
 	n.results, n.ephemeral, n.doubtsExternal = a.Results, a.Ephemeral, false
 
 	maintenance := n.window != nil && now.Before(n.window.Until.Time)
-	enrolled := a.Acceptance != ""
 	d := &decision{assessment: a}
 	n.state, d.wake = verdict.Next(n.state, verdict.Input{
 		Now: now, Timing: config.Timing, Assessment: a, Quoted: n.quoted(), Doubt: n.doubt,
-		Excused: !enrolled || !isReady(object) || maintenance || !config.Timing.Fresh(f.witness.besides(n.name), now),
+		Excused: !a.Enrolled || isDown(object) || maintenance || !config.Timing.Fresh(f.witness.besides(n.name), now),
 	})
 	d.verdict, d.finding, d.expires = n.state.Verdict, n.explain(a), d.wake
 	n.raised = d.verdict == v1alpha1.Trusted && object != nil && (n.raised || verdict.Raised(object, f.taints))
@@ -102,11 +101,15 @@ func (f *Fleet) refuse(n *node) {
 	}
 	key := cmp.Or(n.key, pinned)
 	owner, revoked := f.pins.lookup(key)
+	// Showing another TPM is no way out of a revocation.
+	_, pinRevoked := f.pins.lookup(pinned)
 
 	before := n.refusal
 	switch {
 	case revoked:
 		n.refusal = findingf(reason.Revoked, "the node's TPM (endorsement key %s) is revoked", key.Short())
+	case pinRevoked:
+		n.refusal = findingf(reason.Revoked, "the node is pinned to a revoked TPM (endorsement key %s), and now holds %s", pinned.Short(), key.Short())
 	case n.evidence != nil && n.evidence.Fault != nil:
 		n.refusal = n.evidence.Fault
 	case n.key != "" && owner != "" && owner != n.name:

@@ -80,12 +80,6 @@ func (f *Fleet) Holds(name string, labels map[string]string) bool {
 	return a.Enforced && a.Action != v1alpha1.ActionLabel && !a.Released && labels[marks.Released] != "true"
 }
 
-// HasRefuge reports whether any node would take a pod, as far as Plinth's taints go.
-func (f *Fleet) HasRefuge() bool {
-	c := f.counts()
-	return c.Trusted+c.Unmanaged > 0
-}
-
 func (f *Fleet) standing(n *node) Standing {
 	d := f.decide(n)
 	if d == nil {

@@ -9,6 +9,7 @@ import (
 
 	"plinth.dev/plinth/aggregator/loop"
 	"plinth.dev/plinth/pkg/api/v1alpha1"
+	"plinth.dev/plinth/pkg/reason"
 )
 
 // SlimNode returns what the aggregator reads of a Node. Its images and annotations, which are most of
@@ -25,13 +26,21 @@ func SlimNode(full *corev1.Node) *corev1.Node {
 	for _, c := range full.Status.Conditions {
 		if c.Type == corev1.NodeReady {
 			slim.Status.Conditions = []corev1.NodeCondition{{Type: c.Type, Status: c.Status, LastTransitionTime: c.LastTransitionTime}}
+			// A kubelet can report several. Kubernetes goes by the first.
+			break
 		}
 	}
 	return slim
 }
 
-func isReady(slim *corev1.Node) bool {
-	return slim != nil && len(slim.Status.Conditions) > 0 && slim.Status.Conditions[0].Status == corev1.ConditionTrue
+// isDown reports whether Kubernetes takes a node's pods off it, or has no such Node. It does not for a
+// kubelet that leaves its Ready condition out.
+func isDown(slim *corev1.Node) bool {
+	if slim == nil {
+		return true
+	}
+	ready := slim.Status.Conditions
+	return len(ready) > 0 && (ready[0].Status == corev1.ConditionFalse || ready[0].Status == corev1.ConditionUnknown)
 }
 
 // watch feeds the records from the cache, and returns when they hold all that is stored.
@@ -79,10 +88,11 @@ func (f *Fleet) onReport(report *v1alpha1.NodeReport, deleted bool) {
 
 func (f *Fleet) onEnrollment(enrollment *v1alpha1.Enrollment, deleted bool) {
 	f.update(enrollment.Name, func(n *node) {
-		if deleted {
-			n.enrollment.deleted(enrollment)
-		} else {
+		if !deleted {
 			n.enrollment.observed(enrollment)
+		} else if n.enrollment.deleted(enrollment) {
+			// What the connection proved, the bank included, would otherwise be stored again as it was.
+			n.disconnect(reason.Errorf(reason.UnknownTPM, "the Enrollment of node %s was deleted, so it must enrol again", n.name))
 		}
 		f.recheckAll(f.pins.set(n.name, n.enrollment.get()))
 	})

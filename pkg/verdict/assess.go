@@ -57,6 +57,8 @@ type Assessment struct {
 	Finding v1alpha1.Finding
 	// Acceptance is the weakest ground on which they accept the TPM; empty if one does not.
 	Acceptance v1alpha1.Acceptance
+	// Enrolled is true if any of them accepts it. A kubelet can add a policy that does not, by a label.
+	Enrolled   bool
 	Action     v1alpha1.Action
 	Quarantine bool
 	Ephemeral  bool
@@ -116,9 +118,10 @@ func Assess(policies []*Policy, node *Node) *Assessment {
 	if !a.Enforced {
 		return &Assessment{Results: a.Results, Runtimes: a.Runtimes}
 	}
-	if !a.Quoted || !working {
+	if !a.Quoted {
 		a.Acceptance = ""
 	}
+	a.Quoted = a.Quoted || !working
 	return a
 }
 
@@ -135,9 +138,10 @@ func (a *Assessment) add(p *Policy, j judgement) {
 		a.Action = action
 	}
 	a.Quarantine = a.Quarantine || p.Spec.Quarantine && !p.Draft
-	if p.Spec.External == nil {
-		a.Quoted = true
-		if !p.Draft && after(acceptances, a.Acceptance, j.acceptance) {
+	// Nor does it vouch for a TPM, which would pass an external verdict off as an attested one.
+	if p.Spec.External == nil && !p.Draft {
+		a.Quoted, a.Enrolled = true, a.Enrolled || j.acceptance != ""
+		if after(acceptances, a.Acceptance, j.acceptance) {
 			a.Acceptance = j.acceptance
 		}
 	}

@@ -80,7 +80,7 @@ func Next(s State, in Input) (State, time.Time) {
 	switch verdict {
 	case v1alpha1.Pending, v1alpha1.Stale:
 		// A node that keeps quoting while it waits for an admin is not silent.
-		waitsForAdmin := finding.Reason == reason.UnknownTPM || finding.Reason == reason.PolicyInvalid
+		waitsForAdmin := !in.Quoted.IsZero() && (finding.Reason == reason.UnknownTPM || finding.Reason == reason.PolicyInvalid)
 		wake = in.Now.Add(in.Timing.Interval)
 		switch {
 		case in.Excused || waitsForAdmin:
