@@ -170,7 +170,8 @@ func TestASteadyStateAndANewLeaderStoreNothing(t *testing.T) {
 	bed.Eventually("the standby to lead", func() error { return standby.Leads(t.Context()) })
 	waitQuotes(bed, standby, 2)
 	bed.WaitQuiet(time.Second)
-	for _, w := range must(bed.WritesSince(t.Context(), since)).Without("leases", "events") {
+	// The summary in the ClusterConfig says which leader vouches for it.
+	for _, w := range must(bed.WritesSince(t.Context(), since)).Without("leases", "events", "clusterconfigs") {
 		if w.Name != "plinth-system/plinth-aggregator" && (w.Resource != "nodes" || strings.HasPrefix(w.Name, "node-")) && w.Resource != "pods" {
 			t.Errorf("%s %s was written", w.Resource, w.Name)
 		}
