@@ -128,7 +128,7 @@ func (s *Selection) StillReferred(copies func(schema.GroupKind) []*apply.Live) f
 		if referrers == nil {
 			referrers = map[apply.Ref][]referrer{}
 			for _, r := range s.plan.rules {
-				if len(r.references) == 0 {
+				if len(r.references) == 0 || r.Direction != s.direction {
 					continue
 				}
 				for _, object := range copies(r.gvk.GroupKind()) {
@@ -141,8 +141,8 @@ func (s *Selection) StillReferred(copies func(schema.GroupKind) []*apply.Live) f
 		}
 		source := SourceOf(live)
 		return slices.ContainsFunc(referrers[live.Ref], func(by referrer) bool {
-			// The names are the other cluster's word, and must not start a watch on a namespace of its choice.
-			if by.rule.namespaces == nil && by.namespace != string(by.rule.Namespace) && by.namespace != "" || source.Namespace == "" {
+			// The names are the other cluster's word, and must not have the hub look into a namespace of its choice.
+			if !s.covers(by.rule, by.namespace) || source.Namespace == "" {
 				return false
 			}
 			_, err := s.resolve(by.rule, by.namespace, source)

@@ -76,8 +76,10 @@ type Selection struct {
 	// Incomplete is true if something could not be read, so that another try may find more.
 	Incomplete bool
 
-	plan   *Plan
-	reader Reader
+	plan       *Plan
+	direction  v1alpha1.Direction
+	reader     Reader
+	namespaces Namespaces
 	// referred holds the objects that only references reach.
 	referred map[apply.Ref]*Source
 	// unknown holds the kinds, each in a namespace or in all, whose objects could not be told.
@@ -91,14 +93,14 @@ func (p *Plan) Select(direction v1alpha1.Direction, reader Reader, namespaces Na
 		last = &Selection{}
 	}
 	s := &Selection{
-		plan: p, reader: reader, Selected: make(map[apply.Ref]*Source, len(last.Selected)),
+		plan: p, direction: direction, reader: reader, namespaces: namespaces, Selected: make(map[apply.Ref]*Source, len(last.Selected)),
 		Departing: map[apply.Ref]bool{}, referred: map[apply.Ref]*Source{}, unknown: map[apply.Ref]bool{},
 	}
 	for _, r := range p.rules {
 		if r.Direction != direction {
 			continue
 		}
-		if err := s.match(r, namespaces, last); err != nil {
+		if err := s.match(r, last); err != nil {
 			kind := apply.Ref{GroupKind: r.gvk.GroupKind(), Namespace: string(r.Namespace)}
 			s.unknown[kind], s.Incomplete = true, true
 			s.refuse(kind, err)
@@ -120,7 +122,7 @@ func (p *Plan) Select(direction v1alpha1.Direction, reader Reader, namespaces Na
 		s.Sources, size = append(s.Sources, source), size+source.Size()
 	}
 	if len(s.Sources) > MaxObjects || size > MaxBytes {
-		s.Sources, s.unknown[apply.Ref{}] = nil, true
+		s.Sources = nil
 		s.Refusals = []Refusal{{apply.Ref{GroupKind: schema.GroupKind{Kind: OwnerKind}, Name: p.owner.Name},
 			fmt.Errorf("it selects more than %d objects or %d MiB; split it", MaxObjects, MaxBytes>>20)}}
 	}
@@ -141,7 +143,7 @@ func (s *Selection) refuse(ref apply.Ref, err error) {
 	}
 }
 
-func (s *Selection) match(r *rule, namespaces Namespaces, last *Selection) error {
+func (s *Selection) match(r *rule, last *Selection) error {
 	resource, err := s.reader.Resource(r.gvk)
 	if err != nil {
 		return err
@@ -160,7 +162,7 @@ func (s *Selection) match(r *rule, namespaces Namespaces, last *Selection) error
 		switch {
 		case live.Meta.DeletionTimestamp != nil:
 			s.Departing[ref] = true
-		case s.Selected[ref] != nil || !r.objects.Matches(labels.Set(live.Meta.Labels)) || !s.plan.covers(r, ref.Namespace, namespaces):
+		case s.Selected[ref] != nil || !r.objects.Matches(labels.Set(live.Meta.Labels)) || !s.covers(r, ref.Namespace):
 		case s.plan.isCopy(live):
 			if r.Name != "" {
 				s.refuse(ref, errors.New("it is itself a copy that this hub made"))
@@ -189,12 +191,12 @@ func (s *Selection) list(r *rule) ([]*apply.Live, error) {
 
 // covers reports whether a rule takes objects from a namespace. It does not rely on the list having been
 // of that namespace, since a member can answer with anything.
-func (p *Plan) covers(r *rule, namespace string, namespaces Namespaces) bool {
+func (s *Selection) covers(r *rule, namespace string) bool {
 	if r.namespaces == nil {
 		return namespace == string(r.Namespace)
 	}
-	set, known := namespaces(namespace)
-	return known && namespace != p.hub.Namespace && namespace != metav1.NamespaceSystem && r.namespaces.Matches(set)
+	set, known := s.namespaces(namespace)
+	return known && namespace != s.plan.hub.Namespace && namespace != metav1.NamespaceSystem && r.namespaces.Matches(set)
 }
 
 // isCopy keeps what the hub pulled from one member from going on to another, and copies from going round.
@@ -259,7 +261,7 @@ func (s *Selection) gather(source *Source, last *Selection) (needs []*Source, er
 func (s *Selection) Asks(source apply.Ref) bool {
 	kind := apply.Ref{GroupKind: source.GroupKind}
 	inNamespace := apply.Ref{GroupKind: source.GroupKind, Namespace: source.Namespace}
-	return s.Selected[source] != nil || s.referred[source] != nil || s.unknown[apply.Ref{}] || s.unknown[kind] || s.unknown[inNamespace]
+	return s.Selected[source] != nil || s.referred[source] != nil || s.unknown[kind] || s.unknown[inNamespace]
 }
 
 // Same reports whether two selections, either of which may be nil, ask the same of every cluster.

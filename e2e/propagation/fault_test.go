@@ -1,0 +1,175 @@
+package propagation_test
+
+import (
+	"cmp"
+	"fmt"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"plinth.dev/plinth/e2e/testbed"
+)
+
+// It is not parallel, and comes first, since it needs the clusters to itself.
+func TestASteadyStateWritesNothingAndAKilledHubLeavesNoOrphan(t *testing.T) {
+	f := newFleet(t, "killed")
+	f.hub.apply(`{kind: Secret, metadata: {namespace: $, name: s, labels: {plinth.dev/referable: "true"}}}`, `{kind: Widget, metadata: {namespace: $, name: w}, spec: {secret: s}}`)
+	f.alpha.apply(`{kind: ConfigMap, metadata: {namespace: $, name: up}}`)
+	f.hub.propagateAs("$-steady", "alpha", `trust: {}, resources: [{apiVersion: v1, kind: ConfigMap, namespace: $, name: up, direction: Pull},
+	  {apiVersion: example.com/v1, kind: Widget, namespace: $, name: w, references: [{path: spec.secret, kind: Secret}]}]`)
+	f.hub.awaitReady("$-steady", "Delivered")
+	f.alpha.setStatus("Widget $/w", `{observedGeneration: 1}`)
+	f.hub.await("Widget $/w", "observedGeneration")
+	// Longer than a probe's interval.
+	f.hub.Eventually("a steady state on both sides", func() error {
+		onHub, onMember := f.hub.Revision(), f.alpha.Revision()
+		time.Sleep(2500 * time.Millisecond)
+		writes, err := f.hub.WritesSince(t.Context(), onHub)
+		more, fault := f.alpha.WritesSince(t.Context(), onMember)
+		if writes = append(writes, more...).Without("leases"); len(writes) > 0 {
+			return fmt.Errorf("written: %v", writes)
+		}
+		return cmp.Or(err, fault)
+	})
+
+	for i := range 100 {
+		f.hub.apply(fmt.Sprintf(`{kind: ConfigMap, metadata: {namespace: $, name: c%d}}`, i))
+	}
+	watch, err := f.beta.Client.Watch(t.Context(), &corev1.ConfigMapList{}, client.InNamespace("killed"))
+	f.hub.Must(err)
+	defer watch.Stop()
+	f.hub.propagate("beta", `resources: [`+configMaps+`]`)
+	select {
+	case <-watch.ResultChan():
+	case <-time.After(testbed.Deadline):
+		t.Fatal("nothing arrived")
+	}
+	f.hub.Aggregator.Kill()
+	// The new leader is told nothing of ConfigMaps, nor of that member.
+	f.hub.propagate("alpha", `resources: [{apiVersion: example.com/v1, kind: Widget, namespace: $, name: none}]`)
+	f.hub.delete("Propagation $-steady")
+	f.hub.Must(f.hub.Aggregator.Start(t.Context()))
+	f.hub.awaitGone("Propagation $-steady", "ConfigMap $/up")
+	f.hub.Must(cmp.Or(f.alpha.lacks("Widget $/w"), f.alpha.lacks("Secret $/s")))
+	f.hub.Eventually("no copy and no finalizer to be left", func() error {
+		var copies, sources corev1.ConfigMapList
+		err := cmp.Or(f.beta.Client.List(t.Context(), &copies, client.InNamespace("killed")), f.hub.Client.List(t.Context(), &sources, client.InNamespace("killed")))
+		if len(copies.Items) > 0 || strings.Contains(sources.String(), "propagation.plinth.dev/killed") {
+			return fmt.Errorf("%d copies; %s", len(copies.Items), &sources.Items[0])
+		}
+		return err
+	})
+}
+
+func TestASlowOrDeadMember(t *testing.T) {
+	t.Parallel()
+	f := newFleet(t, "flaky")
+	wire := f.hub.register("$", f.beta)
+	f.hub.register("$-fine", f.alpha)
+	f.hub.apply(`{kind: ConfigMap, metadata: {namespace: $, name: a}}`, `{kind: ConfigMap, metadata: {namespace: $, name: b}}`,
+		`{kind: Propagation, metadata: {name: $}, spec: {clusterSelector: {matchLabels: {test: $}}, resources: [`+configMaps+`]}}`)
+	f.hub.awaitReady("$", "Delivered", `"ready":2`)
+
+	wire.flow.Lock()
+	resume := sync.OnceFunc(wire.flow.Unlock)
+	defer resume()
+	for _, value := range []string{"one", "two"} {
+		f.hub.patch("ConfigMap $/a", `{data: {k: `+value+`}}`)
+		f.alpha.await("ConfigMap $/a", value)
+	}
+	f.hub.Must(f.beta.holds("ConfigMap $/a", "!data\":{\"k"))
+	resume()
+	f.beta.await("ConfigMap $/a", "two")
+
+	wire.cut(true)
+	f.hub.await("MemberCluster $", `"reachable":false`)
+	f.hub.patch("ConfigMap $/a", `{data: {k: three}}`)
+	f.hub.delete("ConfigMap $/b")
+	f.alpha.awaitGone("ConfigMap $/b")
+	f.hub.awaitReady("$", "Failed", "cluster $: the member is unreachable")
+	f.hub.awhile(func() error { return f.hub.holds("ConfigMap $/b") })
+	wire.cut(false)
+	f.hub.awaitGone("ConfigMap $/b")
+	f.hub.Must(f.beta.lacks("ConfigMap $/b"))
+	f.beta.await("ConfigMap $/a", "three")
+	f.hub.awaitReady("$", "Delivered")
+
+	wire.cut(true)
+	f.hub.await("MemberCluster $", `"reachable":false`)
+	f.hub.says("cluster remove $", 1, "ConfigMap $/a (Propagation $)", "--abandon")
+	f.hub.says("cluster remove $ --abandon", 0, "Left behind", "ConfigMap $/a (Propagation $)")
+	f.hub.awaitReady("$", "Delivered", `"targets":1`)
+	f.hub.says("cluster remove $-fine", 0, "Removed")
+	f.hub.Must(cmp.Or(f.alpha.lacks("ConfigMap $/a"), f.beta.holds("ConfigMap $/a")))
+}
+
+func TestAMissingKindIsRetried(t *testing.T) {
+	t.Parallel()
+	f := newFleet(t, "kind")
+	crd := strings.NewReplacer("widget", "gadget", "Widget", "Gadget").Replace(crds[strings.LastIndex(crds, "---"):])
+	f.hub.propagate("beta", `resources: [{apiVersion: example.com/v1, kind: Gadget, namespace: $, selector: {}}, `+configMaps+`]`)
+	f.hub.awaitReady("$", "Refused", "does not serve this kind")
+	f.hub.Apply(crd)
+	f.hub.Eventually("the hub to serve it", func() error {
+		return f.hub.Testbed.Apply(t.Context(), `{apiVersion: example.com/v1, kind: Gadget, metadata: {namespace: kind, name: g}}`)
+	})
+	f.hub.apply(`{kind: ConfigMap, metadata: {namespace: $, name: a}}`)
+	f.hub.awaitReady("$", "Failed", "cluster beta: Gadget $/g: the cluster does not serve this kind")
+	f.beta.await("ConfigMap $/a")
+	f.beta.Apply(crd)
+	f.hub.awaitReady("$", "Delivered")
+	f.beta.await("Gadget $/g")
+}
+
+func TestTheKubeconfigIsWatched(t *testing.T) {
+	t.Parallel()
+	f := newFleet(t, "config")
+	f.hub.apply(`{kind: MemberCluster, metadata: {name: $}, spec: {kubeconfig: {secret: $}}}`)
+	f.hub.await("MemberCluster $", "no such Secret", "Stalled")
+	f.hub.register("$", f.beta)
+	f.hub.patch("Secret plinth-system/$", fmt.Sprintf(`{stringData: {kubeconfig: %q}}`, `{clusters: [{name: c, cluster: {server: "`+f.beta.Config.Host+`"}}],
+	  users: [{name: u, user: {exec: {command: "true"}}}], contexts: [{name: x, context: {cluster: c, user: u}}], apiVersion: v1, kind: Config}`))
+	f.hub.await("MemberCluster $", "would run a command", `"reachable":false`)
+	f.hub.delete("MemberCluster $")
+	f.hub.awaitGone("MemberCluster $")
+}
+
+func TestJoinGrantsOnlyWhatIsAsked(t *testing.T) {
+	t.Parallel()
+	f := newFleet(t, "join")
+	join := "cluster join $ --label name=$ --member-kubeconfig " + f.alpha.Kubeconfig
+	f.hub.says(join, 2, "--namespaces or --all-namespaces")
+	f.hub.says(join+" --namespaces $ --push configmapz", 2, `no resource "configmapz"`)
+	f.hub.says(join+" --namespaces $,default --pull widgets.example.com --push ConfigMap", 0, "Joined $")
+	f.hub.says(join+" --namespaces $ --pull widgets.example.com --push configmaps --rotate", 0, "Joined $")
+	f.hub.says("cluster join $ -A --member-kubeconfig "+f.beta.Kubeconfig, 2, "is for another cluster")
+	f.hub.await("MemberCluster $", `"nodes":{`)
+
+	identity := f.hub.get("MemberCluster $").Object["status"].(map[string]any)["identity"]
+	can := func(request string) bool {
+		return f.alpha.Kubectl(append([]string{"auth", "can-i", "--as", fmt.Sprint("system:serviceaccount:plinth-hubs:plinth-hub-", identity)}, strings.Fields(request)...)...).Code == 0
+	}
+	for request, want := range map[string]bool{
+		"delete configmaps -n join": true, "list widgets -n join": true, "patch widgets -n join": false,
+		"get configmaps -n default": false, "get secrets -n join": false, "list nodes": false, "patch clusterconfigs/cluster": false,
+	} {
+		if can(request) != want {
+			t.Errorf("%s: want %t", request, want)
+		}
+	}
+
+	// What the account may not touch is reported, and does not keep the member from being removed.
+	f.hub.apply(`{kind: ConfigMap, metadata: {namespace: $, name: a}}`, `{kind: Secret, metadata: {namespace: $, name: s}}`)
+	f.hub.propagate("$", `allowSecretsWithoutTrust: true, resources: [`+configMaps+`, `+secrets+`]`)
+	f.hub.awaitReady("$", "Failed", "Secret $/s: secrets is forbidden")
+	f.alpha.await("ConfigMap $/a")
+	f.hub.says("cluster remove $ --member-kubeconfig "+f.alpha.Kubeconfig, 0, "Removed $")
+	f.hub.Must(cmp.Or(f.alpha.lacks("ConfigMap $/a"), f.hub.lacks("Secret plinth-system/plinth-member-$")))
+	if can("delete configmaps -n join") {
+		t.Error("the account outlived the membership")
+	}
+}
