@@ -59,6 +59,9 @@ func Describe(report *v1alpha1.SelfReported) marks.Change {
 			labels[key] = "true"
 		}
 	}
+	if p.TPMManufacturer == v1alpha1.SimulatedManufacturer {
+		labels[v1alpha1.SimulatedLabel] = "true"
+	}
 	answered := p.TPMFirmware != ""
 	if answered {
 		labels[LabelTPM] = "2.0"
@@ -66,7 +69,7 @@ func Describe(report *v1alpha1.SelfReported) marks.Change {
 	// Of a TPM that is there and has not answered yet, nothing is known: its labels stay.
 	known := answered || slices.ContainsFunc(report.Problems, func(f v1alpha1.Finding) bool { return f.Reason == reason.NoTPM })
 	return marks.Change{Labels: labels, DropLabel: func(key string) bool {
-		return strings.HasPrefix(key, marks.PlatformPrefix) && (known || !strings.HasPrefix(key, LabelTPM))
+		return strings.HasPrefix(key, marks.PlatformPrefix) && (known || !strings.HasPrefix(key, LabelTPM) && key != v1alpha1.SimulatedLabel)
 	}}
 }
 

@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"strconv"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -16,6 +15,7 @@ import (
 	"plinth.dev/plinth/pkg/marks"
 	"plinth.dev/plinth/pkg/reason"
 	"plinth.dev/plinth/pkg/sampleboot"
+	"plinth.dev/plinth/pkg/trial"
 )
 
 const (
@@ -38,13 +38,7 @@ func Policy() *v1alpha1.TrustPolicy {
 }
 
 // PCRSet pins a boot's PCRs 4, 7, 8 and 9.
-func PCRSet(boot sampleboot.Boot) v1alpha1.PCRSet {
-	set := v1alpha1.PCRSet{Name: string(boot), PCRs: map[string]v1alpha1.Digest{}}
-	for _, pcr := range []int{4, 7, 8, 9} {
-		set.PCRs[strconv.Itoa(pcr)] = v1alpha1.Digest(boot.PCRs()[pcr])
-	}
-	return set
-}
+func PCRSet(boot sampleboot.Boot) v1alpha1.PCRSet { return trial.PCRSet(boot) }
 
 func (bed *Testbed) publishRoots(ctx context.Context) error {
 	roots, err := machine.Roots(ctx)

@@ -7,6 +7,7 @@ import (
 	"plinth.dev/plinth/pkg/allowlist"
 	"plinth.dev/plinth/pkg/api/v1alpha1"
 	"plinth.dev/plinth/pkg/ekcert"
+	"plinth.dev/plinth/pkg/softtpm"
 )
 
 // endorsement is a compiled Endorsement.
@@ -15,6 +16,7 @@ type endorsement struct {
 	// roots is nil without a CA bundle.
 	roots                  []*x509.Certificate
 	allowExpired, firstUse bool
+	simulated              bool
 	chains                 memo[chain]
 }
 
@@ -29,7 +31,7 @@ func compileEndorsement(spec *v1alpha1.Endorsement, configMaps ConfigMaps) (*end
 	if spec == nil {
 		return &endorsement{}, nil
 	}
-	e := &endorsement{keys: map[v1alpha1.KeyHash]bool{}, allowExpired: spec.AllowExpired, firstUse: spec.TrustOnFirstUse}
+	e := &endorsement{keys: map[v1alpha1.KeyHash]bool{}, allowExpired: spec.AllowExpired, firstUse: spec.TrustOnFirstUse, simulated: spec.Simulated}
 	for _, key := range spec.Keys {
 		e.keys[key.Canonical()] = true
 	}
@@ -57,6 +59,12 @@ func (p *Policy) Accept(e *v1alpha1.Enrollment) (v1alpha1.Acceptance, string) {
 	switch {
 	case proof == nil:
 		return "", "the node has not proved that it holds the TPM of its Enrollment"
+	case softtpm.IsSimulated(proof.AttestationPublic):
+		// Not even an approval makes it the node's own, which would earn it Vault's shares.
+		if terms.simulated {
+			return v1alpha1.AcceptedOnFirstUse, ""
+		}
+		return "", "the TPM is a trial's simulated one, and the policy does not have endorsement.simulated"
 	case e.Spec.Approved:
 		return v1alpha1.AcceptedByAdmin, ""
 	case terms.keys[proof.EndorsementKey]:

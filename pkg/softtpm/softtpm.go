@@ -1,5 +1,5 @@
-// Package softtpm plays a TPM with keys in memory, for tests and load generators. It gives real signed
-// quotes over a boot log's PCRs and activates credentials. Its keys are on P-256.
+// Package softtpm plays a TPM with keys in memory, for tests, load generators and trials. It gives real
+// signed quotes over a boot log's PCRs and activates credentials. Its keys are on P-256.
 package softtpm
 
 import (
@@ -82,6 +82,11 @@ func newKey(template tpm2.TPMTPublic) (*ecdsa.PrivateKey, []byte, error) {
 	if err != nil {
 		return nil, nil, fmt.Errorf("making a key: %w", err)
 	}
+	return describe(template, key)
+}
+
+// describe returns the key with its TPMT_PUBLIC.
+func describe(template tpm2.TPMTPublic, key *ecdsa.PrivateKey) (*ecdsa.PrivateKey, []byte, error) {
 	point, err := key.PublicKey.Bytes()
 	if err != nil {
 		return nil, nil, fmt.Errorf("encoding a key: %w", err)
@@ -146,11 +151,30 @@ func (t *TPM) Extend(bank v1alpha1.Bank, pcr int, digest []byte) {
 func (t *TPM) Quote(challenge *wire.Challenge, binding wire.Binding) (*wire.Quote, error) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	be := binary.BigEndian
 	q := &wire.Quote{BootID: fmt.Sprintf("00000000-0000-4000-8000-%012x", t.resetCount)}
-	selection := be.AppendUint32(nil, uint32(len(challenge.Selection)))
-	boot := []byte(q.BootID)
-	for _, selected := range challenge.Selection {
+	selection, values := t.read(challenge.Selection)
+	q.PCRs = slices.Concat(values...)
+	steady := slices.Clone(challenge.Selection)
+	for i := range steady {
+		steady[i].Mask &^= 1 << pcrIMA
+	}
+	_, boot := t.read(steady)
+	q.Fingerprint = hex.EncodeToString(sum(append([]byte(q.BootID), slices.Concat(boot...)...))[:16])
+	if challenge.BootLog || q.Fingerprint != t.lastQuoted {
+		q.BootLog = t.bootLog
+	}
+	t.lastQuoted = q.Fingerprint
+
+	q.Attest = t.attest(binding.Qualify(challenge.Nonce), selection, q.PCRs)
+	var err error
+	q.Signature, err = t.Sign(q.Attest)
+	return q, err
+}
+
+// read returns the selected PCRs, and the TPML_PCR_SELECTION that names them.
+func (t *TPM) read(wanted []wire.Selection) (selection []byte, values [][]byte) {
+	selection = be.AppendUint32(nil, uint32(len(wanted)))
+	for _, selected := range wanted {
 		pcrs, mask := t.pcrs[selected.Bank], selected.Mask
 		if pcrs == nil {
 			// A TPM drops a bank that it lacks, and says nothing.
@@ -158,30 +182,30 @@ func (t *TPM) Quote(challenge *wire.Challenge, binding wire.Binding) (*wire.Quot
 		}
 		selection = append(be.AppendUint16(selection, uint16(quote.Algorithm(selected.Bank))), 3, byte(mask), byte(mask>>8), byte(mask>>16))
 		for i := range eventlog.NumPCRs {
-			if mask>>i&1 == 0 {
-				continue
-			}
-			q.PCRs = append(q.PCRs, pcrs[i]...)
-			if i != pcrIMA {
-				boot = append(boot, pcrs[i]...)
+			if mask>>i&1 != 0 {
+				values = append(values, pcrs[i])
 			}
 		}
 	}
-	q.Fingerprint = hex.EncodeToString(sum(boot)[:16])
-	if challenge.BootLog || q.Fingerprint != t.lastQuoted {
-		q.BootLog = t.bootLog
-	}
-	t.lastQuoted = q.Fingerprint
+	return selection, values
+}
 
-	signer := nameOf(slices.Concat(tpm2.HandleName(tpm2.TPMRHEndorsement).Buffer, nameOf(t.akPublic)))
+// attest returns the TPMS_ATTEST of a quote.
+func (t *TPM) attest(qualifying, selection, pcrs []byte) []byte {
+	out := be.AppendUint16(be.AppendUint32(nil, uint32(tpm2.TPMGeneratedValue)), uint16(tpm2.TPMSTAttestQuote))
+	out = t.appendClock(appendSized(appendSized(out, qualifiedNameOf(t.akPublic)), qualifying))
+	return appendSized(append(be.AppendUint64(out, FirmwareVersion), selection...), sum(pcrs))
+}
+
+// appendClock writes a TPMS_CLOCK_INFO.
+func (t *TPM) appendClock(out []byte) []byte {
 	const clock, restartCount, safe = 0, 0, 1
-	q.Attest = be.AppendUint16(be.AppendUint32(nil, uint32(tpm2.TPMGeneratedValue)), uint16(tpm2.TPMSTAttestQuote))
-	q.Attest = appendSized(appendSized(q.Attest, signer), binding.Qualify(challenge.Nonce))
-	q.Attest = append(be.AppendUint32(be.AppendUint32(be.AppendUint64(q.Attest, clock), t.resetCount), restartCount), safe)
-	q.Attest = appendSized(append(be.AppendUint64(q.Attest, FirmwareVersion), selection...), sum(q.PCRs))
-	var err error
-	q.Signature, err = t.Sign(q.Attest)
-	return q, err
+	return append(be.AppendUint32(be.AppendUint32(be.AppendUint64(out, clock), t.resetCount), restartCount), safe)
+}
+
+// qualifiedNameOf is for a primary key of the endorsement hierarchy.
+func qualifiedNameOf(public []byte) []byte {
+	return nameOf(slices.Concat(tpm2.HandleName(tpm2.TPMRHEndorsement).Buffer, nameOf(public)))
 }
 
 const pcrIMA = 10

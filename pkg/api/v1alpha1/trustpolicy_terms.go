@@ -34,6 +34,9 @@ type Endorsement struct {
 	// TrustOnFirstUse accepts whichever TPM a node shows first.
 	// +optional
 	TrustOnFirstUse bool `json:"trustOnFirstUse,omitempty"`
+	// Simulated accepts the simulated TPMs of a trial, whose keys anyone can compute. No other ground does.
+	// +optional
+	Simulated bool `json:"simulated,omitempty"`
 }
 
 // BootPolicy says which boots are acceptable. A boot must meet every field that is set.

@@ -232,6 +232,10 @@ spec:
                         rule: self.matches('^(0[xX]|sha256:)?[0-9a-fA-F]{64}$')
                     maxItems: 1024
                     type: array
+                  simulated:
+                    description: Simulated accepts the simulated TPMs of a trial,
+                      whose keys anyone can compute. No other ground does.
+                    type: boolean
                   trustOnFirstUse:
                     description: TrustOnFirstUse accepts whichever TPM a node shows
                       first.
@@ -614,6 +618,10 @@ spec:
                             rule: self.matches('^(0[xX]|sha256:)?[0-9a-fA-F]{64}$')
                         maxItems: 1024
                         type: array
+                      simulated:
+                        description: Simulated accepts the simulated TPMs of a trial,
+                          whose keys anyone can compute. No other ground does.
+                        type: boolean
                       trustOnFirstUse:
                         description: TrustOnFirstUse accepts whichever TPM a node
                           shows first.
