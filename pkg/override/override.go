@@ -73,6 +73,11 @@ func listNodes(ctx context.Context, cluster *kube.Cluster, selector string) ([]*
 	return nodes, err
 }
 
+// ChangeAll makes a change on every Node.
+func ChangeAll(ctx context.Context, cluster *kube.Cluster, change marks.Change) ([]Outcome, error) {
+	return changeSelected(ctx, cluster, "", change)
+}
+
 func changeSelected(ctx context.Context, cluster *kube.Cluster, selector string, change marks.Change) ([]Outcome, error) {
 	nodes, err := listNodes(ctx, cluster, selector)
 	return kube.Each(nodes, func(node *corev1.Node) Outcome {
