@@ -13,6 +13,7 @@ const (
 	KubernetesVersion   = "1.34.3"
 	VaultVersion        = "2.0.1"
 	GolangCILintVersion = "2.12.2"
+	HelmVersion         = "4.2.0"
 )
 
 // Tool is a program and the ways to get it.
@@ -38,6 +39,18 @@ var (
 	ControllerManager = kubernetes("kube-controller-manager", "kubernetes-server", "--version")
 	Scheduler         = kubernetes("kube-scheduler", "kubernetes-server", "--version")
 	Kubectl           = kubernetes("kubectl", "kubernetes-client", "version", "--client")
+	Kubelet           = kubernetes("kubelet", "kubernetes-node", "--version")
+	KubeProxy         = kubernetes("kube-proxy", "kubernetes-node", "--version")
+
+	Helm = Tool{
+		Name: "helm", Version: HelmVersion, conda: "kubernetes-helm",
+		versionArgs: []string{"version"}, fits: exactly(HelmVersion),
+		release: &release{
+			folder: "https://get.helm.sh",
+			file:   fmt.Sprintf("helm-v%s-linux-%s.tar.gz", HelmVersion, runtime.GOARCH),
+			sums:   fmt.Sprintf("helm-v%s-linux-%s.tar.gz.sha256sum", HelmVersion, runtime.GOARCH),
+		},
+	}
 
 	Vault = Tool{
 		Name: "vault", Version: VaultVersion, conda: "vault",
@@ -63,10 +76,22 @@ var (
 	Swtpm      = swtpm("swtpm")
 	SwtpmSetup = swtpm("swtpm_setup")
 
+	Buildah = Tool{
+		Name: "buildah", Version: "1.28 or later",
+		versionArgs: []string{"--version"}, fits: regexp.MustCompile(`version 1\.(2[89]|[3-9]\d)\.`),
+		system: map[string][]string{"apt-get": {"buildah"}, "dnf": {"buildah"}, "zypper": {"buildah"}, "pacman": {"buildah"}, "apk": {"buildah"}},
+	}
+
+	// These make a node. Debian's containerd comes without CNI plugins, which print no version.
+	Containerd = debian("containerd", "--version", ` v?(1\.[67]|2\.\d+)\.`, "containerd", "runc", "containernetworking-plugins", "nftables", "busybox-static", "iproute2")
+	Nft        = debian("nft", "--version", `nftables v[1-9]`, "nftables")
+	IP         = debian("ip", "-V", `iproute2`, "iproute2")
+	Busybox    = debian("busybox", "--help", `BusyBox v`, "busybox-static")
+
 	// Testbed lists what the testbed and the tests need.
 	Testbed = []Tool{APIServer, ControllerManager, Scheduler, Kubectl, Vault, Swtpm, SwtpmSetup}
 	// All lists every tool.
-	All = append([]Tool{GolangCILint}, Testbed...)
+	All = append([]Tool{GolangCILint, Helm, Buildah, Kubelet, KubeProxy}, Testbed...)
 )
 
 func (t Tool) String() string { return t.Name }
@@ -89,6 +114,13 @@ func swtpm(name string) Tool {
 		Name: name, Version: "0.7 or later",
 		versionArgs: []string{"--version"}, fits: regexp.MustCompile(`version (0\.([7-9]|[1-9]\d)|[1-9]\d*\.\d+)\.`),
 		system: map[string][]string{"apt-get": both, "dnf": both, "zypper": {"swtpm"}, "pacman": {"swtpm"}, "apk": {"swtpm"}},
+	}
+}
+
+func debian(name, versionArg, fits string, packages ...string) Tool {
+	return Tool{
+		Name: name, Version: "from the distribution",
+		versionArgs: []string{versionArg}, fits: regexp.MustCompile(fits), system: map[string][]string{"apt-get": packages},
 	}
 }
 
