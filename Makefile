@@ -8,15 +8,21 @@ TESTFLAGS ?=
 # How many packages are tested at once. Each under e2e/ runs a control plane, which keeps a core busy.
 JOBS ?= 2
 
+# What `make image` and `make dist` build. See docs/install.md.
+export VERSION ?= $(shell sed -n 's/^appVersion: //p' deploy/plinth/Chart.yaml)
+export IMAGE ?= plinth.dev/plinth
+export ARCHES ?= amd64 arm64
+ARCHIVE ?= dist/plinth-$(VERSION)-image.tar
+
 TESTBED := bin/plinth-testbed
 WITH_TOOLS := PATH="$(CURDIR)/bin/tools:$$PATH"
 
 .DEFAULT_GOAL := help
 .NOTPARALLEL:
-.PHONY: help build tools up down test demo bench lint generate
+.PHONY: help build tools up down test demo bench lint generate image dist e2e
 
 help: ## List the targets
-	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-9s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
+	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "  make %-9s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
 
 build: ## Put the programs in bin/
 	go build -o bin/ $(addprefix ./,$(wildcard */cmd/*))
@@ -34,6 +40,17 @@ down: ## Stop that testbed and remove .testbed/
 
 test: tools ## Run every test, end-to-end ones included
 	$(WITH_TOOLS) go test -p $(JOBS) $(TESTFLAGS) $(PACKAGES)
+
+e2e: build ## As root: install the image and the chart on a real kubelet, and go through their life
+	PLINTH_E2E=1 go test -count 1 -timeout 15m -v $(TESTFLAGS) ./e2e/cluster
+
+image: build ## Build the Dockerfile into an OCI archive in dist/, with no Docker engine
+	$(TESTBED) tools --link bin/tools buildah
+	$(WITH_TOOLS) e2e/release/image.sh $(ARCHIVE)
+
+dist: build ## Put the CLI's archives, the packaged chart, plain manifests and checksums in dist/
+	$(TESTBED) tools --link bin/tools helm
+	$(WITH_TOOLS) e2e/release/dist.sh dist
 
 demo: build ## Narrate Plinth at work on a testbed of its own
 	@$(TESTBED) demo
