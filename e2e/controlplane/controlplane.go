@@ -46,6 +46,8 @@ type Options struct {
 	// Controllers adds kube-controller-manager. Without it, pods need no ServiceAccount and new Nodes get
 	// no not-ready taint, since nothing would make the one or lift the other.
 	Controllers bool
+	// MoreControllers names further controllers for it to run.
+	MoreControllers []string
 	// Scheduler adds kube-scheduler.
 	Scheduler bool
 	// NoMutatingAdmissionPolicy leaves that API off, as it is by default before Kubernetes 1.36.

@@ -95,7 +95,7 @@ func (cp *ControlPlane) startControllers(ctx context.Context) error {
 		return nil
 	}
 	manager, err := cp.startController(ctx, tools.ControllerManager,
-		"--controllers="+strings.Join(controllers, ","),
+		"--controllers="+strings.Join(slices.Concat(controllers, cp.options.MoreControllers), ","),
 		"--use-service-account-credentials",
 		"--service-account-private-key-file="+cp.authority.file(tokenKeyFile),
 		"--root-ca-file="+cp.authority.file(caFile))
