@@ -21,6 +21,9 @@ const MaxSize = 1 << 20
 // FieldPrefix starts the name of each field that holds one share.
 const FieldPrefix = "unsealKey"
 
+// maxName is the limit on a Secret's keys. A KV store has none, and each share and problem repeats its field's name.
+const maxName = 253
+
 // maxProblems keeps a file that is all problems from making a message as long as itself.
 const maxProblems = 8
 
@@ -66,7 +69,10 @@ func ReadFields(fields map[string][]byte) (*Found, error) {
 		return cmp.Or(cmp.Compare(len(a), len(b)), cmp.Compare(a, b)) // 2 before 10
 	})
 	size := 0
-	for _, value := range fields {
+	for name, value := range fields {
+		if len(name) > maxName {
+			return nil, fmt.Errorf("the name of a field is past the limit of %d bytes", maxName)
+		}
 		size += len(value)
 	}
 	if size > MaxSize {

@@ -133,6 +133,15 @@ func TestReadFields(t *testing.T) {
 	}
 }
 
+func TestAFieldsNameIsBounded(t *testing.T) {
+	file := []byte(inBase64("KEY#\n"))
+	found, err := ReadFields(map[string][]byte{strings.Repeat("n", maxName): file})
+	wantSample(t, found, err)
+	if _, err := ReadFields(map[string][]byte{strings.Repeat("n", maxName+1): file}); err == nil || !strings.Contains(err.Error(), "name of a field") {
+		t.Errorf("got %v", err)
+	}
+}
+
 func TestRefusals(t *testing.T) {
 	one := sample[0].Encode()
 	var tooMany strings.Builder
