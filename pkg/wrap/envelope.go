@@ -183,7 +183,8 @@ func (e *Envelope) unlock(owner string, holder v1alpha1.KeyHash, activate Activa
 	plain, err := key(secret).cipher().Open(nil, nil, e.Shares, []byte(owner))
 	defer clear(plain)
 	var set shares.Set
-	if err != nil || cbor.Unmarshal(plain, &set) != nil {
+	// Anyone can wrap to a public key, so Count says nothing of what is inside.
+	if err != nil || cbor.Unmarshal(plain, &set) != nil || len(set) == 0 || len(set) > shares.Max {
 		clear(secret)
 		return nil, nil, fmt.Errorf("the shares were altered, or were not wrapped for %s", owner)
 	}

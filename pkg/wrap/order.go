@@ -1,6 +1,7 @@
 package wrap
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"slices"
@@ -76,6 +77,10 @@ func (e *Envelope) Amend(order *Order, encoded []byte) error {
 	if !slices.EqualFunc(answer.Holders, order.Recipients, func(h Holder, r Recipient) bool { return h.Equal(r) && h.Node == r.Node }) {
 		return errors.New("the holder's answer is not for the nodes that were ordered")
 	}
-	e.Destination, e.Approval, e.Holders = order.Destination, answer.Approval, append(e.Holders, answer.Holders...)
+	// Every holder depends on the approval, so an answer replaces it only if that is what the order was for.
+	if len(order.Recipients) == 0 || !bytes.Equal(encode(&order.Destination), encode(&e.Destination)) {
+		e.Destination, e.Approval = order.Destination, answer.Approval
+	}
+	e.Holders = append(e.Holders, answer.Holders...)
 	return nil
 }

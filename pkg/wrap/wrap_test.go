@@ -3,6 +3,7 @@ package wrap_test
 import (
 	"bytes"
 	"encoding/hex"
+	"encoding/json"
 	"slices"
 	"strings"
 	"testing"
@@ -91,6 +92,18 @@ func TestOpen(t *testing.T) {
 	}
 }
 
+func TestTheCountInsideIsBounded(t *testing.T) {
+	a, activate := newTPM(t, "a")
+	for _, count := range []int{0, shares.Max + 1} {
+		envelope, err := wrap.New(owner, slices.Repeat(set, count), home, []wrap.Recipient{a})
+		must(t, err)
+		envelope.Count = 1
+		if _, err := envelope.Open(owner, home, a.EndorsementKey, activate); err == nil {
+			t.Errorf("it opened with %d shares", count)
+		}
+	}
+}
+
 func TestRewrap(t *testing.T) {
 	a, activateA := newTPM(t, "a")
 	b, activateB := newTPM(t, "b")
@@ -116,6 +129,25 @@ func TestRewrap(t *testing.T) {
 	must(t, envelope.Amend(order, answer))
 	wantOpen(t, envelope, moved, a, activateA)
 	wantOpen(t, envelope, moved, b, activateB)
+}
+
+func TestAFalseAnswerLocksNoHolderOut(t *testing.T) {
+	a, activate := newTPM(t, "a")
+	b, _ := newTPM(t, "b")
+	envelope, err := wrap.New(owner, set, home, []wrap.Recipient{a})
+	must(t, err)
+	answer, err := json.Marshal(wrap.Answer{Version: wrap.Version, Approval: []byte("false"), Holders: []wrap.Holder{{Recipient: b}}})
+	must(t, err)
+	must(t, envelope.Amend(&wrap.Order{Destination: home, Recipients: []wrap.Recipient{b}}, answer))
+	wantOpen(t, envelope, home, a, activate)
+
+	t.Log("an order with no new holder mends a spoilt approval")
+	envelope.Approval = nil
+	order := &wrap.Order{Envelope: envelope.ID(), Destination: home}
+	answer, err = envelope.Fill(owner, order, a.EndorsementKey, activate)
+	must(t, err)
+	must(t, envelope.Amend(order, answer))
+	wantOpen(t, envelope, home, a, activate)
 }
 
 func TestKnownCAs(t *testing.T) {
