@@ -121,13 +121,24 @@ func (k *keeper) assignment(l *line, node unseal.Node) *wire.Assignment {
 			targets = append(targets, target)
 		}
 	}
-	// Pods come first, so that external servers cannot crowd them out.
+	maps.DeleteFunc(l.reports, func(id wire.TargetID, _ wire.VaultReport) bool { _, o := k.offered(l, id); return o == nil })
+	maps.DeleteFunc(l.refused, func(id wire.TargetID, _ string) bool { _, o := k.offered(l, id); return o == nil && id.Server != "" })
+	return &wire.Assignment{Targets: ration(targets)}
+}
+
+// ration returns as many targets as an agent takes, in a stable order. Namespaces take turns, so that no
+// tenant can crowd out another's Vault, and in each the pods come before the external servers.
+func ration(targets []wire.Target) []wire.Target {
 	slices.SortFunc(targets, func(a, b wire.Target) int {
 		return cmp.Or(cmp.Compare(b.ID.Pod, a.ID.Pod), cmp.Compare(a.ID.Owner(), b.ID.Owner()), cmp.Compare(a.ID.Server, b.ID.Server))
 	})
-	maps.DeleteFunc(l.reports, func(id wire.TargetID, _ wire.VaultReport) bool { _, o := k.offered(l, id); return o == nil })
-	maps.DeleteFunc(l.refused, func(id wire.TargetID, _ string) bool { _, o := k.offered(l, id); return o == nil && id.Server != "" })
-	return &wire.Assignment{Targets: targets[:min(len(targets), wire.MaxTargets)]}
+	turn, taken := map[wire.TargetID]int{}, map[string]int{}
+	for _, target := range targets {
+		turn[target.ID] = taken[target.ID.Namespace]
+		taken[target.ID.Namespace]++
+	}
+	slices.SortStableFunc(targets, func(a, b wire.Target) int { return cmp.Compare(turn[a.ID], turn[b.ID]) })
+	return targets[:min(len(targets), wire.MaxTargets)]
 }
 
 // offered returns a server's VaultUnseal if there is one, and its offer if that is to this line's node.
@@ -158,6 +169,8 @@ func (k *keeper) reported(l *line, reports []wire.VaultReport) {
 			continue
 		}
 		report = bounded(report)
+		// The next resume is numbered above every pod's record, so one that is made up could leave it no number.
+		report.SeenUnsealed.Resume = min(report.SeenUnsealed.Resume, max(o.target.Resume, o.target.SeenUnsealed.Resume))
 		l.reports[report.ID] = report
 		if report.SeenUnsealed.ContainerID != "" {
 			t.seen[report.ID] = report.SeenUnsealed
@@ -165,7 +178,7 @@ func (k *keeper) reported(l *line, reports []wire.VaultReport) {
 		if o.refusal == nil && len(report.Wrong) > 0 && report.WrongIn == t.plan.status.Shares.Revision {
 			t.wrong, t.wrongIn = report.Wrong, report.WrongIn
 		}
-		if report.Reason == reason.SharesRejected {
+		if o.refusal == nil && report.Reason == reason.SharesRejected {
 			t.kv.refresh()
 		}
 		k.enqueue(vaultOf(report.ID), gather)

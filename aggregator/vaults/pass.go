@@ -77,8 +77,7 @@ type pass struct {
 
 func (p *pass) run() *plan {
 	next := &plan{vault: p.vault, status: *p.vault.Status.DeepCopy(), offers: map[wire.TargetID]*offer{}}
-	// Until the pass knows which nodes matter, all do.
-	p.watchAnyNode(true)
+	p.forgetNodes()
 	defer func() { p.watchAnyNode(p.seeksNode) }()
 	var places []place
 	if p.vault.Spec.Suspend {
@@ -194,6 +193,14 @@ func (p *pass) standing(node string) unseal.Node {
 	p.nodes[node] = true
 	p.mu.Unlock()
 	return standingOf(node, p.fleet.Standing(node))
+}
+
+// forgetNodes drops the nodes that mattered to earlier passes. Until this one knows which do, all do.
+func (p *pass) forgetNodes() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	clear(p.nodes)
+	p.anyNode = true
 }
 
 func (p *pass) watchAnyNode(watch bool) {
