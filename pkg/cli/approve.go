@@ -48,9 +48,9 @@ func approve(s *session, cluster *kube.Cluster) error {
 	}
 	if s.Bool("all") {
 		requests = ledger.Unapproved()
-		if err := confirmApprovals(s, requests); err != nil {
-			return err
-		}
+	}
+	if err := confirmApprovals(s, ledger, requests); err != nil {
+		return err
 	}
 	type outcome struct {
 		approval *enrollment.Approval
@@ -100,15 +100,34 @@ func approvalRequests(s *session) ([]enrollment.Request, error) {
 	return requests, nil
 }
 
-func confirmApprovals(s *session, requests []enrollment.Request) error {
-	var nodes []string
-	for _, request := range requests {
-		nodes = append(nodes, request.Node)
-	}
-	if nodes == nil {
+// confirmApprovals shows a person the keys that the command line does not name, and asks.
+func confirmApprovals(s *session, ledger *enrollment.Ledger, requests []enrollment.Request) error {
+	switch {
+	case len(requests) == 0 || !s.interactive() || s.Bool("yes"):
+		return nil
+	case requests[0].Key == "" && (requests[0].Replace || requests[0].Move):
+		return confirmNewKey(s, ledger, &requests[0])
+	case !s.Bool("all"):
 		return nil
 	}
-	return s.ask("This vouches for the TPMs of %s: %s.", count(len(nodes), "node"), text.List(nodes))
+	// However long the list, a node that is left off it would be approved unseen.
+	for _, request := range requests {
+		s.note("%s  %s", request.Key, request.Node)
+	}
+	return s.confirm("This vouches for the TPMs of %s, listed above.", count(len(requests), "node"))
+}
+
+// confirmNewKey shows the key that a request would approve, and holds it to that one. No pin does so
+// here: whoever has the node's credentials can show another TPM at any moment.
+func confirmNewKey(s *session, ledger *enrollment.Ledger, request *enrollment.Request) error {
+	approval, err := ledger.Preview(s.ctx, *request)
+	if err != nil {
+		return answer(err)
+	}
+	if request.Key = approval.Key; !approval.Changed {
+		return nil
+	}
+	return s.confirm("This vouches for the TPM with key %s as that of %s. Compare the key with the machine's own.", approval.Key, approval.Node)
 }
 
 func isRefusal(err error) bool {

@@ -61,12 +61,21 @@ func (l *Ledger) plan(request Request, r record) (*Approval, error) {
 	case a.Reinstated && !request.Reinstate:
 		return nil, refuse("the TPM of %s (key %s) is revoked: if it is safe again, add --reinstate", node, key)
 	case len(a.MovedFrom) > 0 && !request.Move:
-		return nil, refuse("the TPM of %s (key %s) belongs to %s: if the machine was renamed, add --move", node, key, text.List(a.MovedFrom))
+		return nil, refuse("the TPM of %s (key %s) belongs to %s: if the machine was renamed, add --move --key %[2]s", node, key, text.List(a.MovedFrom))
 	case a.Retired != "" && !request.Replace:
-		return nil, refuse("%s is pinned to key %s, not %s: if its TPM or motherboard was swapped, add --replace", node, r.pinned, key)
+		return nil, refuse("%s is pinned to key %s, not %s: if its TPM or motherboard was swapped, add --replace --key %[3]s", node, r.pinned, key)
 	}
 	a.Changed = r.pinned != key || !r.enrollment.Spec.Approved || a.Reinstated || len(a.MovedFrom) > 0
 	return a, nil
+}
+
+// Preview returns what a request would come to now, and changes nothing.
+func (l *Ledger) Preview(ctx context.Context, request Request) (*Approval, error) {
+	r, err := readRecord(ctx, l.cluster, request.Node)
+	if err != nil {
+		return nil, err
+	}
+	return l.plan(request, r)
 }
 
 // Approve carries a request out. Its steps are in an order that loses no tag and frees no retired key
