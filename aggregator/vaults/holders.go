@@ -89,6 +89,8 @@ func (p *pass) sound(node string) error {
 	switch standing := p.standing(node); {
 	case standing.Verdict == v1alpha1.Untrusted:
 		return fmt.Errorf("%s is Untrusted (%s)", node, standing.Reason)
+	case standing.Revoked:
+		return fmt.Errorf("the TPM of %s is revoked", node)
 	case standing.Reason == reason.NodeGone:
 		return fmt.Errorf("there is no Node %s", node)
 	}

@@ -32,6 +32,7 @@ import (
 	"plinth.dev/plinth/aggregator/loop"
 	"plinth.dev/plinth/aggregator/settings"
 	"plinth.dev/plinth/pkg/api/v1alpha1"
+	"plinth.dev/plinth/pkg/reason"
 	"plinth.dev/plinth/pkg/unseal"
 	"plinth.dev/plinth/pkg/wire"
 )
@@ -70,7 +71,7 @@ type tracked struct {
 	kv *kvSource
 	// plan is the last pass's, and is not changed.
 	plan *plan
-	// nodes are those whose standing has mattered, and anyNode says that any other's may.
+	// nodes are those whose standing mattered to the last pass, and anyNode says that any other's may.
 	nodes   map[string]bool
 	anyNode bool
 	// seen, wrong and wrongIn are from reports, and outlast the connection that brought them.
@@ -225,5 +226,8 @@ func (k *keeper) publish(t *tracked, next *plan) {
 }
 
 func standingOf(node string, s fleet.Standing) unseal.Node {
-	return unseal.Node{Name: node, Verdict: s.Verdict, Finding: s.Finding, Acceptance: s.Acceptance, External: s.External, Fresh: s.Fresh}
+	return unseal.Node{
+		Name: node, Verdict: s.Verdict, Finding: s.Finding, Acceptance: s.Acceptance, External: s.External, Fresh: s.Fresh,
+		Revoked: s.Refusal != nil && s.Refusal.Reason == reason.Revoked,
+	}
 }

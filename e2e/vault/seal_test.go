@@ -4,6 +4,8 @@ import (
 	"testing"
 	"time"
 
+	appsv1 "k8s.io/api/apps/v1"
+
 	"plinth.dev/plinth/e2e/vaultpods"
 	"plinth.dev/plinth/pkg/api/v1alpha1"
 	"plinth.dev/plinth/pkg/reason"
@@ -45,6 +47,17 @@ func TestASealHoldsAndARestartDoesNot(t *testing.T) {
 	f.plinth(2, "unseal resume vault vault-7", "", "no pod vault-7")
 	f.plinth(0, "unseal resume vault", "", "Resumed vault-0")
 	f.wantUnsealed()
+	f.seal()
+	f.wantSealed(reason.HeldSealed)
+
+	t.Log("a resume for one pod lifts its hold, and no other's")
+	bed.Patch("seal/vault", &appsv1.StatefulSet{}, "spec: {replicas: 2, template: {spec: {nodeName: null}}}")
+	f.wantServers(reason.HeldSealed, reason.PodNotScheduled)
+	f.plinth(0, "unseal resume vault vault-1", "", "No pod was known to be held")
+	f.staysSealed()
+	f.plinth(0, "unseal resume vault vault-0", "", "Resumed vault-0")
+	f.wantUnsealed()
+	bed.Patch("seal/vault", &appsv1.StatefulSet{}, "spec: {replicas: 1}")
 	f.seal()
 	f.wantSealed(reason.HeldSealed)
 

@@ -130,6 +130,19 @@ func TestTPMsThatNobodyNamed(t *testing.T) {
 	f.wantSealed(reason.NodeNotTrusted)
 	f.patch("{requireTrusted: false}")
 	f.wantUnsealed()
+
+	t.Log("and not once its TPM is revoked, which leaves it Unmanaged")
+	bed.MustPlinth("approve", "stranger")
+	f.plinth(0, "unseal wrap vault --node stranger,node-1", "")
+	f.wantCondition(v1alpha1.ConditionRedundant, "EnoughHolders")
+	bed.MustPlinth("revoke", "stranger")
+	f.wantCondition(v1alpha1.ConditionRedundant, reason.TooFewHolders)
+	f.replace()
+	f.wantSealed(reason.NodeNotTrusted)
+	f.wantEvent("SharesRefused", "the TPM of stranger is revoked")
+
+	t.Log("nor are new shares wrapped to it, though its Enrollment is still approved")
+	f.plinth(2, "unseal wrap vault --file - --yes", string(f.Keys.Output), "the TPM of stranger is revoked", "--remove stranger")
 }
 
 func TestOnlyTheStatefulSetsPods(t *testing.T) {
@@ -165,6 +178,26 @@ spec:
 	f.wantSealed(reason.PodRefused)
 	f.wantEvent("PodRefused", "not controlled by the StatefulSet")
 	f.staysSealed()
+
+	t.Log("nor does a mirror pod get them, even one that the StatefulSet controls")
+	bed.Apply(`
+apiVersion: v1
+kind: Pod
+metadata:
+  name: vault-2
+  namespace: impostor
+  labels: {app: vault}
+  annotations: {testbed.plinth.dev/ip: 127.0.0.1, kubernetes.io/config.mirror: hash}
+  ownerReferences: [{apiVersion: v1, kind: ConfigMap, name: vault, uid: ` + string(other.UID) + `, controller: true}]
+spec:
+  nodeName: node-1
+  containers: [{name: vault, image: vault, env: [{name: VAULT_ADDR, value: "` + f.Pods[0].Address() + `"}]}]`)
+	bed.Patch("impostor/vault", &set, "spec: {ordinals: {start: 2}}")
+	f.wantEvent("PodRefused", "vault-2", "mirror pod")
+	bed.Patch("impostor/vault-2", &corev1.Pod{},
+		"metadata: {ownerReferences: [{apiVersion: apps/v1, kind: StatefulSet, name: vault, uid: "+string(set.UID)+", controller: true}]}")
+	f.staysSealed()
+	f.wantSealed(reason.PodRefused)
 }
 
 func TestSecretsOnlyWhereGranted(t *testing.T) {

@@ -9,6 +9,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"plinth.dev/plinth/e2e/machine"
+	"plinth.dev/plinth/e2e/testbed"
 	"plinth.dev/plinth/e2e/vaultpods"
 	"plinth.dev/plinth/e2e/vaultserver"
 	"plinth.dev/plinth/pkg/api/v1alpha1"
@@ -90,10 +92,40 @@ func TestWrappedShares(t *testing.T) {
 	bed.Must(err)
 	f.restart()
 	f.wantSealed(reason.WrappedForAnother)
+	f.plinth(2, "unseal wrap vault --node node-1", "", "another destination", "other CAs", "--yes")
 	f.plinth(0, "unseal wrap vault", "")
 	f.wantUnsealed()
 
 	t.Log("the label goes with the VaultUnseal")
 	bed.Delete(f.Manifest())
 	f.wantHolders()
+}
+
+func TestAHolderWhoseTPMIsSwapped(t *testing.T) {
+	t.Parallel()
+	bed := shared.For(t)
+	node := bed.AddNode(testbed.NodeSpec{Name: "swapped", TPM: machine.Uncertified})
+	bed.WaitVerdict("swapped", v1alpha1.Trusted)
+	f := start(t, bed, vaultpods.Options{Namespace: "swapped", Nodes: []string{"swapped"}, NoShares: true})
+	bed.Apply(f.Manifest())
+	f.plinth(0, "unseal wrap vault --file - --node swapped,node-1", string(f.Keys.Output))
+	f.wantUnsealed()
+
+	bed.Must(node.SwapTPM(t.Context(), machine.Foreign))
+	bed.WaitVerdict("swapped", v1alpha1.Untrusted, reason.TPMChanged)
+	f.wantCondition(v1alpha1.ConditionRedundant, reason.TooFewHolders)
+	f.replace()
+	f.wantSealed(reason.NodeNotTrusted)
+	f.plinth(2, "unseal wrap vault --node swapped", "", "is Untrusted")
+
+	t.Log("the new TPM is approved, and holds nothing yet")
+	bed.MustPlinth("approve", "swapped", "--replace")
+	f.wantSealed(reason.NotAHolder)
+	f.wantHolders("node-1")
+	f.plinth(2, "unseal wrap vault --remove node-1", "", "would be left")
+
+	f.plinth(0, "unseal wrap vault --node swapped", "")
+	f.wantUnsealed()
+	f.wantHolders("node-1", "swapped")
+	f.wantCondition(v1alpha1.ConditionRedundant, "EnoughHolders")
 }

@@ -173,6 +173,12 @@ func lookUp(ctx context.Context, cluster *kube.Cluster, node string) (wrap.Recip
 	if enrolled := enrollment.Spec.EndorsementKey; pinned && v1alpha1.KeyHash(key).Canonical() != enrolled.Canonical() {
 		return wrap.Recipient{}, fmt.Errorf("%s is enrolled with the key %s, not %s", node, enrolled.Canonical(), key)
 	}
+	// A revocation leaves the Enrollment approved, and shows in no verdict if the node is Unmanaged or gone.
+	if revocation, err := kube.For[v1alpha1.Revocation](cluster).Find(ctx, string(enrollment.Spec.EndorsementKey.Canonical())); err != nil {
+		return wrap.Recipient{}, err
+	} else if revocation != nil {
+		return wrap.Recipient{}, fmt.Errorf("the TPM of %s is revoked", node)
+	}
 	// An untrusted node that gets hold of the envelope would need nobody's leave to open it.
 	if report, err := kube.For[v1alpha1.NodeReport](cluster).Find(ctx, node); err != nil {
 		return wrap.Recipient{}, err
@@ -199,6 +205,12 @@ func amend(ctx context.Context, cluster *kube.Cluster, vault *v1alpha1.VaultUnse
 	}
 	if vault.Spec.Suspend {
 		return "", errors.New("the VaultUnseal is suspended, so no holder is asked")
+	}
+	// The answer approves the destination too, and whoever can write the CA bundle may have changed that.
+	if difference := envelope.Destination.Covers(to); difference != nil && len(options.Add)+len(options.Remove) > 0 {
+		if err := options.Confirm("This also lets the shares go to another destination: %v.", difference); err != nil {
+			return "", err
+		}
 	}
 	order := &wrap.Order{Version: wrap.Version, Envelope: envelope.ID(), Destination: to, Recipients: added, Nonce: rand.Text()}
 	answer, err := place(ctx, cluster, vault.Name, order.String(), options.Wait)

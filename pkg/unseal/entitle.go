@@ -23,11 +23,15 @@ type Node struct {
 	Acceptance v1alpha1.Acceptance
 	External   bool
 	Fresh      bool
+	// Revoked is about its TPM. With no enforcing policy, that does not show in the verdict.
+	Revoked bool
 }
 
 // Entitled says why a node is not one for the shares, or returns nil. Sending them takes Grants.
 func Entitled(spec *v1alpha1.VaultUnsealSpec, node Node) error {
 	switch {
+	case node.Verdict == v1alpha1.Unmanaged && node.Revoked:
+		return reason.Errorf(reason.NodeNotTrusted, "the TPM of %s is revoked: see `plinth explain node %[1]s`", node.Name)
 	case node.Verdict == v1alpha1.Unmanaged && spec.RequireTrusted != nil && !*spec.RequireTrusted:
 		return nil
 	case node.Verdict == v1alpha1.Unmanaged:

@@ -55,6 +55,7 @@ func TestGrants(t *testing.T) {
 		"Untrusted": {func(n *Node) { n.Verdict = v1alpha1.Untrusted }, reason.NodeNotTrusted, reason.NodeNotTrusted},
 		"unknown":   {func(n *Node) { *n = Node{} }, reason.NodeNotTrusted, reason.NodeNotTrusted},
 		"Unmanaged": {func(n *Node) { *n = Node{Verdict: v1alpha1.Unmanaged} }, reason.NodeNotTrusted, ""},
+		"revoked":   {func(n *Node) { *n = Node{Verdict: v1alpha1.Unmanaged, Revoked: true} }, reason.NodeNotTrusted, reason.NodeNotTrusted},
 	} {
 		node := Node{Verdict: v1alpha1.Trusted, Acceptance: v1alpha1.AcceptedByAdmin, Fresh: true}
 		c.change(&node)
