@@ -12,6 +12,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"plinth.dev/plinth/e2e/testbed"
+	"plinth.dev/plinth/pkg/sampleboot"
 )
 
 // It is not parallel, and comes first, since it needs the clusters to itself.
@@ -24,6 +25,8 @@ func TestASteadyStateWritesNothingAndAKilledHubLeavesNoOrphan(t *testing.T) {
 	f.hub.awaitReady("$-steady", "Delivered")
 	f.alpha.setStatus("Widget $/w", `{observedGeneration: 1}`)
 	f.hub.await("Widget $/w", "observedGeneration")
+	f.hub.propagateAs("$-lost", "alpha", `trust: {onLoss: Withdraw, withdrawAfter: 1s}, mapping: {prefix: lost-}, resources: [`+secrets+`]`)
+	f.hub.awaitReady("$-lost", "Delivered")
 	// Longer than a probe's interval.
 	f.hub.Eventually("a steady state on both sides", func() error {
 		onHub, onMember := f.hub.Revision(), f.alpha.Revision()
@@ -52,8 +55,14 @@ func TestASteadyStateWritesNothingAndAKilledHubLeavesNoOrphan(t *testing.T) {
 	// The new leader is told nothing of ConfigMaps, nor of that member.
 	f.hub.propagate("alpha", `resources: [{apiVersion: example.com/v1, kind: Widget, namespace: $, name: none}]`)
 	f.hub.delete("Propagation $-steady")
+	f.hub.Must(f.alpha.Node("node-1").Reboot(t.Context(), sampleboot.SecureBootOff))
 	f.hub.Must(f.hub.Aggregator.Start(t.Context()))
-	f.hub.awaitGone("Propagation $-steady", "ConfigMap $/up")
+	// Nor does it remember what was sent to a member that has failed meanwhile.
+	f.alpha.awaitGone("Secret $/lost-s")
+	f.hub.Must(f.hub.holds("Propagation $-lost", `"clusters":["alpha"],"name":"s"`))
+	f.hub.delete("Propagation $-lost")
+	f.hub.Must(f.alpha.Node("node-1").Reboot(t.Context(), sampleboot.Good))
+	f.hub.awaitGone("Propagation $-steady", "Propagation $-lost", "ConfigMap $/up")
 	f.hub.Must(cmp.Or(f.alpha.lacks("Widget $/w"), f.alpha.lacks("Secret $/s")))
 	f.hub.Eventually("no copy and no finalizer to be left", func() error {
 		var copies, sources corev1.ConfigMapList
@@ -105,6 +114,27 @@ func TestASlowOrDeadMember(t *testing.T) {
 	f.hub.awaitReady("$", "Delivered", `"targets":1`)
 	f.hub.says("cluster remove $-fine", 0, "Removed")
 	f.hub.Must(cmp.Or(f.alpha.lacks("ConfigMap $/a"), f.beta.holds("ConfigMap $/a")))
+}
+
+func TestAPassStopsSendingWhenItIsOvertaken(t *testing.T) {
+	t.Parallel()
+	f := newFleet(t, "overtaken")
+	wire := f.hub.register("$", f.beta)
+	f.hub.apply(`{kind: ConfigMap, metadata: {namespace: $, name: first}}`, `{kind: Widget, metadata: {namespace: $, name: w}, spec: {size: 1}}`)
+	f.hub.propagate("$", `resources: [`+configMaps+`, `+widgets+`]`)
+	f.hub.awaitReady("$", "Delivered")
+
+	wire.flow.Lock()
+	resume := sync.OnceFunc(wire.flow.Unlock)
+	defer resume()
+	// One edit changes both, and the Widget's turn comes after the ConfigMap's.
+	f.hub.patch("Propagation $", `{spec: {overrides: [{cluster: $, kind: ConfigMap, merge: {data: {k: v}}}, {cluster: $, kind: Widget, merge: {spec: {size: 2}}}]}}`)
+	f.hub.await("Propagation $", `"observedGeneration":2`)
+	f.hub.patch("Propagation $", `{spec: {trust: {}}}`)
+	f.hub.await("Propagation $", `"observedGeneration":3`)
+	resume()
+	f.hub.awaitReady("$", "Held")
+	f.hub.Must(f.beta.holds("Widget $/w", `"size":1`))
 }
 
 func TestAMissingKindIsRetried(t *testing.T) {

@@ -56,6 +56,20 @@ func TestTrustGate(t *testing.T) {
 		f.hub.Must(f.beta.lacks("Secret $/first"))
 	})
 
+	run("an unreachable member withdraws nothing", func(_ *testing.T, f fleet) {
+		wire := f.hub.register("$", f.alpha)
+		f.hub.propagate("$", `trust: {onLoss: Withdraw, withdrawAfter: 0s}, resources: [`+secrets+`]`)
+		f.hub.awaitReady("$", "Delivered")
+		uid := string(f.alpha.get("Secret $/first").GetUID())
+		wire.cut(true)
+		f.hub.awaitReady("$", "Held", "the member is unreachable")
+		wire.cut(false)
+		f.hub.awaitReady("$", "Delivered", "!exposed")
+		f.hub.Must(f.alpha.holds("Secret $/first", uid))
+		f.hub.delete("Propagation $")
+		f.hub.awaitGone("Propagation $")
+	})
+
 	run("a silent node withdraws nothing", func(t *testing.T, f fleet) {
 		f.alpha.Node("node-2").Agent.Kill()
 		f.alpha.WaitVerdict("node-2", v1alpha1.Untrusted, reason.Silent)
