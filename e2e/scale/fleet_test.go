@@ -2,12 +2,15 @@
 package scale_test
 
 import (
+	"context"
 	"fmt"
 	"testing"
+	"time"
 
 	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/wait"
 
 	"plinth.dev/plinth/e2e/caller"
 	"plinth.dev/plinth/e2e/testbed"
@@ -57,12 +60,16 @@ func startFleet(b *testing.B, nodes int) *testbed.Test {
 		if err != nil {
 			return err
 		}
-		c, err := caller.Join(ctx, bed.Testbed, name, token, tpm)
-		if err == nil {
-			// An agent that fails shows as a node that is not Trusted.
-			go func() { _, _ = c.Serve(func(*wire.ToAgent) bool { return false }) }()
-		}
-		return err
+		// Like a real agent it dials again, and one that keeps failing shows as a node that is not Trusted.
+		go wait.JitterUntilWithContext(ctx, func(ctx context.Context) {
+			ctx, hangUp := context.WithCancel(ctx)
+			defer hangUp()
+			c, err := caller.Join(ctx, bed.Testbed, name, token, tpm)
+			if err == nil {
+				_, _ = c.Serve(func(*wire.ToAgent) bool { return false })
+			}
+		}, time.Second, 1, true)
+		return nil
 	}))
 	bed.MustKubectl("wait", "clusterconfig/cluster", fmt.Sprintf("--for=jsonpath={.status.nodes.trusted}=%d", nodes), "--timeout=5m")
 	return bed

@@ -20,7 +20,7 @@ import (
 // timeWrites returns how long it takes from calling cause until a watch has shown every Node, and
 // every NodeReport, as trusted or as not.
 func timeWrites(b *testing.B, bed *testbed.Test, nodes int, trusted bool, cause func()) (marked, reported time.Duration) {
-	ctx, cancel := context.WithTimeout(b.Context(), 5*time.Minute)
+	ctx, cancel := context.WithTimeout(b.Context(), 2*time.Minute)
 	defer cancel()
 	follow := func(list client.ObjectList, done func(client.Object) bool) <-chan time.Time {
 		bed.Must(bed.Client.List(ctx, list, client.Limit(1)))

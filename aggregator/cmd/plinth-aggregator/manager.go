@@ -2,7 +2,6 @@ package main
 
 import (
 	"cmp"
-	"context"
 	"errors"
 	"fmt"
 	"net/http"
@@ -17,11 +16,9 @@ import (
 	"k8s.io/apimachinery/pkg/util/uuid"
 	"k8s.io/client-go/kubernetes/scheme"
 	coordinationv1 "k8s.io/client-go/kubernetes/typed/coordination/v1"
-	eventsv1 "k8s.io/client-go/kubernetes/typed/events/v1"
 	"k8s.io/client-go/rest"
 	toolscache "k8s.io/client-go/tools/cache"
 	"k8s.io/client-go/tools/clientcmd"
-	"k8s.io/client-go/tools/events"
 	"k8s.io/client-go/tools/leaderelection/resourcelock"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -121,17 +118,4 @@ func registerMetrics(mgr manager.Manager) error {
 		Name: "plinth_build_info", Help: "The running build.", ConstLabels: prometheus.Labels{"version": version.String()},
 	}, func() float64 { return 1 })
 	return errors.Join(metrics.Registry.Register(leader), metrics.Registry.Register(build))
-}
-
-// newRecorder returns a recorder with a rate of its own, so that a storm of events does not hold up
-// the writes that they are about.
-func newRecorder(ctx context.Context, mgr manager.Manager) (events.EventRecorder, error) {
-	config := rest.CopyConfig(mgr.GetConfig())
-	config.QPS, config.Burst = 20, 50
-	api, err := eventsv1.NewForConfig(config)
-	if err != nil {
-		return nil, err
-	}
-	broadcaster := events.NewBroadcaster(&events.EventSinkImpl{Interface: api})
-	return broadcaster.NewRecorder(mgr.GetScheme(), "plinth-aggregator"), broadcaster.StartRecordingToSinkWithContext(ctx)
 }
