@@ -1,8 +1,10 @@
 package cluster_test
 
 import (
+	"debug/elf"
 	"errors"
 	"fmt"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -39,13 +41,14 @@ spec:
     metadata: {labels: {app: vault}}
     spec:
       terminationGracePeriodSeconds: 1
-      volumes: [{name: program, hostPath: {path: %q}}, {name: config, configMap: {name: vault}}]
+      volumes: [{name: program, hostPath: {path: %q}}, {name: loader, hostPath: {path: %q}}, {name: config, configMap: {name: vault}}]
       containers:
       - name: vault
         image: %s
         command: [/vault, server, -config=/config/vault.hcl]
         env: [{name: VAULT_ADDR, value: "http://127.0.0.1:8200"}, {name: HOME, value: /}]
-        volumeMounts: [{name: program, mountPath: /vault, readOnly: true}, {name: config, mountPath: /config}]`, program, busybox))
+        volumeMounts: [{name: program, mountPath: /vault, readOnly: true}, {name: loader, mountPath: %[2]q}, {name: config, mountPath: /config}]`,
+		program, s.loaderOf(program), busybox))
 	server, err := vaultserver.New(vaultserver.Options{Dir: s.t.TempDir(), Listen: s.awaitPod("vault", corev1.PodRunning).Status.PodIP + ":8200"})
 	s.must(err)
 	sealed := func() error {
@@ -67,4 +70,18 @@ metadata: {name: vault}
 spec: {statefulSet: vault, shares: {secret: {name: vault-shares}}, tls: {disabled: true}}`)
 	s.must(server.AwaitUnsealed(ctx))
 	s.run("kubectl", "delete", "vaultunseal/vault", "statefulset/vault")
+}
+
+// loaderOf returns the file that the kernel starts for a program. conda-forge's Vault needs no library, but has a loader.
+func (s *story) loaderOf(program string) string {
+	file, err := elf.Open(program)
+	s.must(err)
+	defer file.Close()
+	section := file.Section(".interp")
+	if section == nil {
+		return program
+	}
+	path, err := section.Data()
+	s.must(err)
+	return strings.TrimRight(string(path), "\x00")
 }

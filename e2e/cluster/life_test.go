@@ -199,7 +199,15 @@ func (s *story) remove() {
 apiVersion: plinth.dev/v1alpha1
 kind: NetworkBaseline
 metadata: {name: deny}
-spec: {namespaceSelector: {matchLabels: {kubernetes.io/metadata.name: bank}}, policy: {podSelector: {}, policyTypes: [Ingress]}}`)
+spec: {namespaceSelector: {matchLabels: {kubernetes.io/metadata.name: bank}}, policy: {podSelector: {}, policyTypes: [Ingress]}}
+---
+{apiVersion: v1, kind: ConfigMap, metadata: {name: shared}}
+---
+apiVersion: plinth.dev/v1alpha1
+kind: Propagation
+metadata: {name: config}
+spec: {resources: [{apiVersion: v1, kind: ConfigMap, namespace: default, name: shared}], clusterSelector: {}}`)
+	s.run("kubectl", "wait", "configmap/shared", "--for=jsonpath={.metadata.finalizers[0]}", "--timeout=3m")
 	s.awaitMark("silent", marks.Enforced+"=taints")
 	s.awaitMark("silent", "plinth.dev/unverified:NoSchedule")
 	stays := func() error {
@@ -224,8 +232,7 @@ spec: {namespaceSelector: {matchLabels: {kubernetes.io/metadata.name: bank}}, po
 		}
 	}
 	// A finalizer would hold these up.
-	s.run("kubectl", "delete", "networkbaselines,trustpolicies", "--all", "--timeout=1m")
-	s.run("kubectl", "delete", "node/silent")
+	s.run("kubectl", "delete", "--timeout=1m", "networkbaseline/deny", "propagation/config", "configmap/shared", "trustpolicy/workers", "node/silent")
 	s.expect(s.run("plinth", "cleanup", "--yes", "--delete", "enrollments"), "Unmarked 0 nodes")
 }
 
