@@ -227,7 +227,8 @@ spec: {resources: [{apiVersion: v1, kind: ConfigMap, namespace: default, name: s
 	kinds := "validatingwebhookconfigurations,mutatingwebhookconfigurations,validatingadmissionpolicies,validatingadmissionpolicybindings," +
 		"clusterroles,clusterrolebindings,roles,rolebindings,serviceaccounts,secrets,configmaps,leases,jobs,deployments,daemonsets"
 	for name := range strings.Lines(s.run("kubectl", "get", kinds, "--all-namespaces", "-o", "name")) {
-		if strings.Contains(name, "/plinth") {
+		// The copies in member clusters stay, and plinth-hub has the identity that they are marked with.
+		if strings.Contains(name, "/plinth") && name != "configmap/plinth-hub\n" {
 			s.t.Errorf("this is left: %s", name)
 		}
 	}

@@ -177,7 +177,7 @@ func (c *cluster) step(name string, do func()) {
 		return
 	}
 	for _, command := range []string{
-		"get pods,nodereports,plinth -A -o wide", "get events -A --sort-by=.lastTimestamp", "describe nodes",
+		"get pods,nodereports,plinth -A -o wide", "get events -A --field-selector=type=Warning", "describe nodes",
 		"logs -n " + namespace + " -l app.kubernetes.io/name=plinth --all-containers --prefix --tail=30",
 	} {
 		output, _ := c.try("kubectl", strings.Fields(command)...) // Its output has the error.
