@@ -1,4 +1,4 @@
-// Package release_test checks what the chart renders and refuses. The scripts beside it build a release.
+// Package release_test checks what the chart renders and refuses, and the release that the scripts beside it build.
 package release_test
 
 import (
