@@ -198,6 +198,34 @@ func TestErrorsDoNotQuoteASecret(t *testing.T) {
 	})
 }
 
+func TestErrorsDoNotRepeatWhatAdmissionSaysOfASecret(t *testing.T) {
+	f := newFixture(t, apply.Options{})
+	secret := func(pin string) *apply.Object {
+		return f.object(`{apiVersion: v1, kind: Secret, metadata: {name: a}, data: {pin: `+pin+`}}`, apply.Handling{})
+	}
+	f.settle(secret("hush"))
+	f.admin(`
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata: {name: NS}
+spec:
+  matchConstraints: {resourceRules: [{apiGroups: [""], apiVersions: [v1], operations: [UPDATE, DELETE], resources: [secrets]}]}
+  validations: [{expression: "request.namespace != 'NS'", reason: Forbidden, messageExpression: "'it was ' + string(oldObject.data.pin)"}]
+---
+{apiVersion: admissionregistration.k8s.io/v1, kind: ValidatingAdmissionPolicyBinding, metadata: {name: NS}, spec: {policyName: NS, validationActions: [Deny]}}`)
+	eventually(t, "the policy", func() error {
+		if err := f.cluster.Diff(t.Context(), f.set()).Err(); !apierrors.IsForbidden(err) {
+			return fmt.Errorf("got %w", err)
+		}
+		return nil
+	})
+	for _, err := range []error{f.sync(secret("next")).Err(), f.sync().Err()} {
+		if !apierrors.IsForbidden(err) || strings.Contains(err.Error(), "hush") || !strings.Contains(err.Error(), "Policy '"+f.ns) {
+			t.Errorf("got %v, want the policy's name without the value", err)
+		}
+	}
+}
+
 func TestWritesAsAServiceAccount(t *testing.T) {
 	f := newFixture(t, apply.Options{})
 	f.admin(`

@@ -106,3 +106,28 @@ func TestAnOrphanIsNobodys(t *testing.T) {
 		equal(t, "it exists", f.exists(configMap("a", "")), true)
 	})
 }
+
+func TestOnlyTheOwnerCanHaveAnObjectKept(t *testing.T) {
+	const keep = `annotations: {applied.plinth.dev/keep: "true"}`
+	inBothModes(t, func(t *testing.T, f *fixture, how apply.Handling) {
+		manifest := configMap("a", "k: v")
+		for _, metadata := range []string{keep, keep + ", managedFields: [{}]"} {
+			f.settle(f.object(manifest, how))
+			f.seen(manifest, f.edit(manifest, "{metadata: {"+metadata+"}}"))
+			f.settle()
+			equal(t, "it exists after "+metadata, f.exists(manifest), false)
+		}
+
+		// The owner's own word holds although another said it first, and although the records were lost.
+		f.settle(f.object(manifest, how))
+		how.Keep = true
+		for _, metadata := range []string{keep, "managedFields: [{}]"} {
+			f.seen(manifest, f.edit(manifest, "{metadata: {"+metadata+"}}"))
+			f.settle(f.object(manifest, how))
+			f.restart()
+			f.settle()
+			equal(t, "it exists after "+metadata, f.exists(manifest), true)
+			f.settle(f.object(manifest, how))
+		}
+	})
+}

@@ -41,7 +41,7 @@ func (w *write) inPlace(live *Live) bool {
 }
 
 func (w *write) marked(live *Live) bool {
-	return live.proven == w.claim && contains(live.Meta.Labels, w.labels) && contains(live.Meta.Annotations, w.annotations)
+	return live.proven == w.claim && live.kept == w.handling.Keep && contains(live.Meta.Labels, w.labels) && contains(live.Meta.Annotations, w.annotations)
 }
 
 func (w *write) sameContent(live *Live) bool {

@@ -21,7 +21,9 @@ type Live struct {
 
 	version string
 	proven  claim
-	json    []byte
+	// kept is set if its owner applied it with Keep.
+	kept bool
+	json []byte
 }
 
 func parseLive(identity string, gvk schema.GroupVersionKind, data []byte) (*Live, error) {
@@ -37,6 +39,10 @@ func parseLive(identity string, gvk schema.GroupVersionKind, data []byte) (*Live
 	}
 	if l.proven = provenClaim(l.Ref, l.Meta.ManagedFields); l.proven.identity == identity {
 		l.Owner = l.proven.owner
+		// The annotation counts only as the owner's own. Anyone else's would exempt the object from removal.
+		if l.Meta.Annotations[keepAnnotation] == "true" {
+			_, l.kept = l.fields(l.proven.manager(l.Ref))["f:metadata"]["f:annotations"]["f:"+keepAnnotation]
+		}
 	}
 	return l, nil
 }
@@ -63,7 +69,11 @@ func (l *Live) stage() int {
 	return stage
 }
 
-func (l *Live) kept() bool { return l.Meta.Annotations[keepAnnotation] == "true" }
+// weight is about what it costs to keep the object. Three bytes of JSON can make an entry of its metadata.
+func (l *Live) weight() int {
+	m := &l.Meta
+	return len(l.json) + baseWeight + entryWeight*(len(m.Labels)+len(m.Annotations)+len(m.Finalizers)+len(m.OwnerReferences)+len(m.ManagedFields))
+}
 
 // newer reports whether resource version a comes after b. Versions that cannot be compared, as an
 // extension API server may give, count as newer when they differ.

@@ -78,7 +78,7 @@ func (p *pass) sortOut(s source, stages map[int][]leftover) (occupied bool) {
 			continue
 		}
 		switch {
-		case e.live.kept():
+		case e.live.kept:
 			p.result.Kept = append(p.result.Kept, e.live)
 			continue
 		case p.Spare != nil && p.Spare(e.live):
@@ -114,7 +114,7 @@ func (p *pass) confirmEmpty(ctx context.Context, s source) bool {
 	}
 	before := len(p.result.Leftovers)
 	for _, live := range objects {
-		if p.Scope.holds(live.Owner, live.Ref) && !live.kept() {
+		if p.Scope.holds(live.Owner, live.Ref) && !live.kept {
 			p.result.Leftovers = append(p.result.Leftovers, live)
 		}
 	}
@@ -146,7 +146,7 @@ func (p *pass) remove(ctx context.Context, l leftover) {
 	}
 	existed, err := do(ctx, l.source, l.live)
 	if err != nil {
-		p.fail(l.live.Ref, l.live.Owner, err)
+		p.fail(l.live.Ref, l.live.Owner, redact(l.live.Ref, err))
 	}
 	p.mu.Lock()
 	defer p.mu.Unlock()

@@ -199,7 +199,7 @@ func (e entry) recognise(live *Live) *Live {
 		return live
 	}
 	known := *live
-	known.Owner = e.live.Owner
+	known.Owner, known.kept = e.live.Owner, e.live.kept
 	return &known
 }
 
@@ -214,7 +214,7 @@ func (s *store) put(live *Live) *Live {
 		s.entries, s.owned = map[Ref]entry{}, map[Scope]map[Ref]bool{}
 	}
 	e.live, e.missing = live, false
-	s.bytes += weight(live.json)
+	s.bytes += live.weight()
 	s.entries[live.Ref] = e
 	for _, scope := range scopesOf(live) {
 		if s.owned[scope] == nil {
@@ -240,7 +240,7 @@ func (s *store) drop(ref Ref) {
 		return
 	}
 	delete(s.entries, ref)
-	s.bytes -= weight(e.live.json)
+	s.bytes -= e.live.weight()
 	for _, scope := range scopesOf(e.live) {
 		if delete(s.owned[scope], ref); len(s.owned[scope]) == 0 {
 			delete(s.owned, scope)

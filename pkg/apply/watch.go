@@ -1,6 +1,7 @@
 package apply
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
@@ -26,8 +27,14 @@ const maxEvent = 32 << 20
 // ErrTooMuch says that a cluster has more of a kind than Options.MaxBytes allows.
 var ErrTooMuch = errors.New("the cluster holds more of this kind than Plinth keeps in memory for one cluster")
 
-// weight is about what it costs to keep an object, or to fetch a page.
-func weight(data []byte) int { return len(data) + 1<<10 }
+// What counts against Options.MaxBytes besides JSON: for an object or a page, and for an entry of metadata.
+const (
+	baseWeight  = 1 << 10
+	entryWeight = 128
+)
+
+// maxObject bounds, under Options.MaxBytes, what is decoded before it can be weighed.
+const maxObject = 4 << 20
 
 // watchKey has no version for a kind that is only pruned, and no namespace unless PerNamespace is set.
 type watchKey struct {
@@ -101,8 +108,8 @@ func (w *watch) run() error {
 	return nil
 }
 
-func (w *watch) checkSize(bytes int) error {
-	if limit := w.cluster.options.MaxBytes; limit > 0 && bytes > limit {
+func (w *watch) checkSize(size int) error {
+	if limit := w.cluster.options.MaxBytes; limit > 0 && size > limit {
 		return fmt.Errorf("%w, which is %d KiB", ErrTooMuch, limit>>10)
 	}
 	return nil
@@ -124,19 +131,29 @@ func (w *watch) list(ctx context.Context, resource Resource) (objects []*Live, v
 			return nil, "", err
 		}
 		var page struct {
-			Metadata metav1.ListMeta   `json:"metadata"`
-			Items    []json.RawMessage `json:"items"`
+			Metadata metav1.ListMeta `json:"metadata"`
+			Items    json.RawMessage `json:"items"`
 		}
 		if err := json.Unmarshal(data, &page); err != nil {
 			return nil, "", err
 		}
-		size += weight(data) + len(page.Items)*weight(nil)
+		size += baseWeight + len(data) - len(page.Items)
 		if err := w.checkSize(size); err != nil {
 			return nil, "", err
 		}
-		for _, item := range page.Items {
+		// Each item is weighed before the next is decoded: a page of tiny ones takes many times its size.
+		items := json.NewDecoder(bytes.NewReader(page.Items))
+		for _, _ = items.Token(); items.More(); { // That is the bracket, unless there are no items.
+			var item json.RawMessage
+			if err := items.Decode(&item); err != nil {
+				return nil, "", err
+			}
 			live, err := w.parse(resource, item)
 			if err != nil {
+				return nil, "", err
+			}
+			size += live.weight()
+			if err := w.checkSize(size); err != nil {
 				return nil, "", err
 			}
 			objects = append(objects, live)
@@ -148,6 +165,9 @@ func (w *watch) list(ctx context.Context, resource Resource) (objects []*Live, v
 }
 
 func (w *watch) parse(resource Resource, data []byte) (*Live, error) {
+	if w.cluster.options.MaxBytes > 0 && len(data) > maxObject {
+		return nil, fmt.Errorf("%w: one object is larger than %d MiB", ErrTooMuch, maxObject>>20)
+	}
 	return parseLive(w.cluster.options.Identity, resource.GroupVersion().WithKind(w.gvk.Kind), data)
 }
 

@@ -3,9 +3,7 @@ package apply
 import (
 	"context"
 	"errors"
-	"fmt"
 	"maps"
-	"net/http"
 	"slices"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -69,7 +67,7 @@ func (w *write) run(ctx context.Context) {
 	case w.pass.dryRun && live == nil && apierrors.IsNotFound(err) && w.pass.wantsKind("Namespace"):
 		w.predict()
 	case err != nil:
-		w.pass.fail(w.ref, w.owner, w.redact(err))
+		w.pass.fail(w.ref, w.owner, redact(w.ref, err))
 	}
 }
 
@@ -207,11 +205,15 @@ func (w *write) carryOver(body *unstructured.Unstructured, live *Live) {
 	}
 	body.SetLabels(merged("labels", live.Meta.Labels, w.labels))
 	body.SetAnnotations(merged("annotations", live.Meta.Annotations, w.annotations))
-	if live.proven != w.claim {
+	if live.proven != w.claim || w.handling.Keep && !live.kept {
 		// The server records only the fields that an update changes, and none in an object without records.
+		marks := `"f:` + OwnerAnnotation + `":{}`
+		if w.handling.Keep {
+			marks += `,"f:` + keepAnnotation + `":{}`
+		}
 		body.SetManagedFields(append(slices.Clone(live.Meta.ManagedFields), metav1.ManagedFieldsEntry{
 			Manager: w.manager, Operation: metav1.ManagedFieldsOperationUpdate, APIVersion: body.GetAPIVersion(), FieldsType: "FieldsV1",
-			FieldsV1: metav1.NewFieldsV1(`{"f:metadata":{"f:annotations":{"f:` + OwnerAnnotation + `":{}}}}`),
+			FieldsV1: metav1.NewFieldsV1(`{"f:metadata":{"f:annotations":{` + marks + `}}}`),
 		}))
 	}
 }
@@ -254,24 +256,4 @@ func (w *write) imagined() (*Live, error) {
 		return nil, err
 	}
 	return parseLive(w.claim.identity, w.gvk(), data)
-}
-
-// redact drops the text of an answer that may quote a Secret's data.
-func (w *write) redact(err error) error {
-	var status *apierrors.StatusError
-	if w.ref.GroupKind != secretKind || !errors.As(err, &status) {
-		return err
-	}
-	if code := status.Status().Code; code != http.StatusBadRequest && code != http.StatusUnprocessableEntity && code != http.StatusInternalServerError {
-		return err
-	}
-	redacted := metav1.Status{Code: status.Status().Code, Reason: status.Status().Reason}
-	var fields []string
-	if details := status.Status().Details; details != nil {
-		for _, cause := range details.Causes {
-			fields = append(fields, cause.Field)
-		}
-	}
-	redacted.Message = fmt.Sprintf("the cluster refused it (HTTP %d, fields %v); its words are withheld, since they may quote the data", redacted.Code, fields)
-	return &apierrors.StatusError{ErrStatus: redacted}
 }
