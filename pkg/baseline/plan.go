@@ -114,6 +114,7 @@ func (b *Baseline) selects(namespace *corev1.Namespace) bool {
 	return b.selector.Matches(labels.Set(namespace.Labels)) && !b.excludes(namespace)
 }
 
+// offeredTo is false for a baseline that has never been valid: a namespace that chose it would have no policy.
 func (b *Baseline) offeredTo(namespace *corev1.Namespace) bool {
-	return b != nil && b.offered && !b.excludes(namespace)
+	return b != nil && b.Policy != nil && b.offered && !b.excludes(namespace)
 }

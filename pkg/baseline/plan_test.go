@@ -28,6 +28,7 @@ func catalog(t testing.TB, network string) *Catalog {
 - {metadata: {name: floor}, spec: {namespaceSelector: {}, required: true, preset: block-metadata}}
 - {metadata: {name: open}, spec: {offered: true, excludeNamespaces: [bank], preset: no-internet}}
 - {metadata: {name: own}, spec: {offered: true, preset: own-namespace}}
+- {metadata: {name: broken}, spec: {offered: true, policy: {policyTypes: [Sideways]}}}
 - {metadata: {name: going, deletionTimestamp: "2026-01-01T00:00:00Z"}, spec: {namespaceSelector: {}, offered: true, preset: dns-only}}`),
 		Settings{Namespace: "plinth-system", Network: parse[v1alpha1.NetworkConfig](t, network)})
 }
@@ -65,6 +66,7 @@ func TestPlan(t *testing.T) {
 		"not on offer":             {choice: new("default"), want: "default floor", mistake: "not a baseline on offer"},
 		"not on offer to this one": {namespace: "bank", choice: new("open"), before: []string{"open"}, want: "default floor", mistake: "choose among own"},
 		"the choice is deleted":    {choice: new("going"), before: []string{"going"}, want: "default floor", mistake: "going"},
+		"the choice has no policy": {choice: new("broken"), before: []string{"broken"}, want: "default floor", mistake: "choose among open, own"},
 		"too long":                 {choice: new(strings.Repeat("own,", 2000)), want: "default floor", mistake: "longer than"},
 		"the choice is taken back": {before: []string{"own"}, want: "default floor"},
 		"kube-system":              {namespace: "kube-system", choice: new("own")},
