@@ -59,7 +59,7 @@ func Setup(ctx context.Context, mgr manager.Manager, options Options) (*Controll
 	}
 	c := &Controller{options: options, mgr: mgr, cluster: cluster, loaded: make(chan struct{}), asking: sets.New[string](), nodes: sets.New[string]()}
 	c.deny = applier.NewLoop("quarantine", 1, c.planDeny)
-	c.labeller = newLabeller(ctx, api, c.reporter.soon)
+	c.labeller = newLabeller(ctx, api, c.reporter.recount)
 	options.Settings.AddSummary(c.reporter.summarise)
 	return c, errors.Join(
 		mgr.Add(manager.RunnableFunc(c.run)),

@@ -28,7 +28,7 @@ func (c *Controller) planDeny(ctx context.Context, key string) (*applier.Pass, e
 			return nil, err
 		}
 		for _, resource := range served {
-			object, err := apply.NewObject(denyOwner, quarantine.Deny(resource.GroupVersion().WithKind(resource.Kind)), apply.Handling{Whole: true})
+			object, err := apply.NewObject(denyOwner, quarantine.Deny(resource.GroupVersion().WithKind(resource.Kind), c.options.Namespace), apply.Handling{Whole: true})
 			if err != nil {
 				return nil, err
 			}

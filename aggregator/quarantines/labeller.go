@@ -56,6 +56,7 @@ func (l *labeller) informer(selects func(*metav1.ListOptions)) (cache.Store, cac
 	return cache.NewInformerWithOptions(cache.InformerOptions{
 		ListerWatcher: cache.NewFilteredListWatchFromClient(l.api.CoreV1().RESTClient(), "pods", "", selects),
 		ObjectType:    &corev1.Pod{},
+		Transform:     func(pod any) (any, error) { return quarantine.Slim(pod.(*corev1.Pod)), nil },
 		Handler: cache.ResourceEventHandlerFuncs{
 			AddFunc:    func(pod any) { l.enqueue(pod); l.changed() },
 			UpdateFunc: func(_, pod any) { l.enqueue(pod) },

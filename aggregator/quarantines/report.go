@@ -36,8 +36,13 @@ type reporter struct {
 	loop loop.Loop
 	// last is nil until the first survey.
 	last atomic.Pointer[survey]
-	// told holds the isolation that each node's last event gave. Only the loop uses it.
-	told map[string]quarantine.Isolation
+	// outdated is set when the defences must be read again before their time.
+	outdated atomic.Bool
+
+	// Only the loop uses the rest. told holds the isolation that each node's last event gave.
+	told     map[string]quarantine.Isolation
+	defences quarantine.Defences
+	readAt   time.Time
 }
 
 type survey struct {
@@ -45,7 +50,30 @@ type survey struct {
 	err   error
 }
 
-func (r *reporter) soon() { r.loop.RunWithin(settle) }
+// soon asks for a whole survey.
+func (r *reporter) soon() {
+	r.outdated.Store(true)
+	r.recount()
+}
+
+// recount asks for one of the pods alone. A quarantined node can make and delete them without pause, which
+// must not have every policy in the cluster listed each time.
+func (r *reporter) recount() { r.loop.RunWithin(settle) }
+
+func (c *Controller) survey(ctx context.Context, nodes []string) (_ []quarantine.Assessment, err error) {
+	r := &c.reporter
+	if len(nodes) == 0 {
+		return nil, nil
+	}
+	if r.outdated.Swap(false) || time.Since(r.readAt) >= resurvey {
+		if r.defences, err = quarantine.ReadDefences(ctx, c.mgr.GetConfig(), c.options.Namespace); err != nil {
+			r.outdated.Store(true)
+			return nil, err
+		}
+		r.readAt = time.Now()
+	}
+	return r.defences.Survey(ctx, c.labeller.api, c.options.Namespace, nodes)
+}
 
 func (c *Controller) report(ctx context.Context) (time.Duration, error) {
 	select {
@@ -56,7 +84,7 @@ func (c *Controller) report(ctx context.Context) (time.Duration, error) {
 	c.mu.Lock()
 	nodes := sets.List(c.nodes)
 	c.mu.Unlock()
-	assessments, err := quarantine.Survey(ctx, c.mgr.GetConfig(), c.options.Namespace, nodes)
+	assessments, err := c.survey(ctx, nodes)
 	c.reporter.last.Store(&survey{assessments, err})
 	c.options.Settings.Refresh()
 	if err != nil {
@@ -81,7 +109,7 @@ func (c *Controller) report(ctx context.Context) (time.Duration, error) {
 	if len(nodes) == 0 {
 		return 0, nil
 	}
-	return resurvey, nil
+	return max(resurvey-time.Since(c.reporter.readAt), settle), nil
 }
 
 func (c *Controller) event(ctx context.Context, node, severity, reason, message string) {

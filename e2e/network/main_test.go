@@ -3,6 +3,7 @@ package network_test
 
 import (
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -204,4 +205,19 @@ func (s *scene) counted(policies float64) {
 		}
 		return nil
 	})
+}
+
+// requests counts those that the API server has answered. Its arguments are regular expressions.
+func (s *scene) requests(resources, verbs string) (count float64) {
+	s.t.Helper()
+	metrics, err := s.Clientset.RESTClient().Get().AbsPath("/metrics").DoRaw(s.Context())
+	s.Must(err)
+	series := regexp.MustCompile(fmt.Sprintf(`(?m)^apiserver_request_total\{.*,resource="(?:%s)".*,verb="(?:%s)".* (\S+)$`, resources, verbs))
+	for _, match := range series.FindAllStringSubmatch(string(metrics), -1) {
+		var n float64
+		_, err := fmt.Sscan(match[1], &n)
+		s.Must(err)
+		count += n
+	}
+	return count
 }

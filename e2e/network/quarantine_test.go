@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	networkingv1 "k8s.io/api/networking/v1"
@@ -160,6 +161,29 @@ func TestQuarantineThroughBaselines(t *testing.T) {
 		s.labelled("late", "mirror", "suspect")
 	})
 
+	t.Run("a node's pods do not have the cluster's policies listed", func(t *testing.T) {
+		s := &scene{shared.For(t), t, s.id}
+		began, before := time.Now(), s.requests("networkpolicies", "LIST")
+		for i := range 4 {
+			pod := newPod(s.id, fmt.Sprint("churn-", i), "node-2")
+			pod.Spec.HostNetwork = true
+			s.run(s.Client, pod)
+			s.Eventually("the condition to name "+pod.Name, func() error {
+				var config v1alpha1.ClusterConfig
+				s.Get("cluster", &config)
+				if c := meta.FindStatusCondition(config.Status.Conditions, quarantine.Condition); c == nil || !strings.Contains(c.Message, pod.Name) {
+					return fmt.Errorf("it is %+v", c)
+				}
+				return nil
+			})
+			s.Must(s.Client.Delete(t.Context(), pod, client.GracePeriodSeconds(0)))
+		}
+		// One list may be left over from the start of the quarantine, and one is due every 15 s.
+		if lists, took := s.requests("networkpolicies", "LIST")-before, time.Since(began); lists > 2+took.Seconds()/15 {
+			t.Errorf("they were listed %v times in %v", lists, took)
+		}
+	})
+
 	t.Run("only the aggregator sets the label", func(t *testing.T) {
 		s := &scene{shared.For(t), t, s.id}
 		label := func(value string) client.Patch {
@@ -262,6 +286,18 @@ func TestQuarantineThroughAClusterWideDeny(t *testing.T) {
 	var deny adminv1.AdminNetworkPolicy
 	s.Must(runtime.DefaultUnstructuredConverter.FromUnstructuredWithValidation(stored["AdminNetworkPolicy"].Object, &deny, true))
 	equal(t, "traffic to the quarantined pod", s.reaches(e, "healthy", "suspect", &deny), false)
+	// Its kubelet can give the pod any address, such as another node's or the API server's.
+	var own, tenants corev1.Namespace
+	s.Get(testbed.Namespace, &own)
+	s.Get(s.id, &tenants)
+	const claimed, serving = "192.0.2.1", "192.0.2.2"
+	impostor, aggregator := s.WaitPod(s.id+"/suspect", corev1.PodRunning), newPod(testbed.Namespace, "aggregator", "node-1")
+	impostor.Status.PodIP, impostor.Status.PodIPs = claimed, []corev1.PodIP{{IP: claimed}}
+	aggregator.Status = corev1.PodStatus{Phase: corev1.PodRunning, PodIP: serving, PodIPs: []corev1.PodIP{{IP: serving}}}
+	s.Must(e.load(&own, &tenants, impostor, aggregator, &deny))
+	equal(t, "traffic from the claimed address to the aggregator", e.allows(claimed, serving, corev1.ProtocolTCP, 443), true)
+	equal(t, "traffic from the aggregator to the claimed address", e.allows(serving, claimed, corev1.ProtocolTCP, 443), true)
+
 	// The quarantined node would not apply the egress rules.
 	deny.Spec.Egress = nil
 	equal(t, "traffic from the quarantined pod, despite the tenant's policy", s.reaches(e, "suspect", "healthy", &deny), false)

@@ -141,12 +141,16 @@ func checkQuarantine(ctx context.Context, cluster *kube.Cluster) ([]preflight.Fi
 	if !setup.Enabled(installation.NetworkFeature) {
 		return finding(preflight.Fail, "a TrustPolicy asks for quarantine, but "+quarantineOff, "helm upgrade with --set features."+installation.NetworkFeature+".enabled=true")
 	}
-	defences, err := quarantine.ReadDefences(ctx, cluster.Config)
+	defences, err := quarantine.ReadDefences(ctx, cluster.Config, setup.Config.Status.Aggregator.Namespace)
 	if err != nil {
 		return nil, err
 	}
-	if len(defences.Deny) > 0 && len(defences.Policies) == 0 {
+	if defences.Airtight() {
 		return finding(preflight.Pass, defences.Deny[0]+" is ready to refuse quarantined pods, if the network plugin enforces it", "")
+	}
+	if len(defences.Lacking) > 0 {
+		return finding(preflight.Warn, "a quarantine may be partial: the cluster serves "+defences.Lacking[0]+", but has no deny of that kind",
+			"look in the aggregator's log for why it cannot write "+quarantine.DenyName)
 	}
 	return finding(preflight.Warn,
 		fmt.Sprintf("a quarantine would be partial: %d policies could let its pods in, and %d namespaces are open to all", len(defences.Policies), len(defences.OpenNamespaces)),

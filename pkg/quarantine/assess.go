@@ -2,6 +2,7 @@ package quarantine
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -30,6 +31,9 @@ const (
 type Defences struct {
 	// Deny names the cluster-wide policies that refuse them. Without one, only NetworkPolicies do.
 	Deny []string `json:"deny,omitempty"`
+	// Lacking names the kinds that are served and have no deny, while another has. The network plugin may
+	// enforce only one of them.
+	Lacking []string `json:"kindsLackingDeny,omitempty"`
 	// Policies may let their traffic in all the same. A node can make mirror pods with any labels in any
 	// namespace, so these are the policies that could admit a quarantined pod, whether or not one does now.
 	Policies []string `json:"escapingPolicies,omitempty"`
@@ -40,18 +44,31 @@ type Defences struct {
 	guarded bool
 }
 
-// Defend works out the defences from all the namespaces' names, NetworkPolicies and objects of the DenyKinds.
-func Defend(namespaces []string, policies []networkingv1.NetworkPolicy, clusterWide []unstructured.Unstructured) Defences {
+// Airtight reports whether the policies refuse every labelled pod, whatever tenants do.
+func (d Defences) Airtight() bool { return len(d.Deny) > 0 && len(d.Lacking)+len(d.Policies) == 0 }
+
+// ClusterWide holds the objects of each of the DenyKinds that a cluster serves, by the kind's name.
+type ClusterWide map[string][]unstructured.Unstructured
+
+// Defend works out the defences from all the namespaces' names, NetworkPolicies and cluster-wide policies.
+func Defend(plinthNamespace string, namespaces []string, policies []networkingv1.NetworkPolicy, clusterWide ClusterWide) Defences {
 	var d Defences
-	for i := range clusterWide {
-		policy := &clusterWide[i]
-		if name := policy.GetKind() + " " + policy.GetName(); isDeny(policy) {
-			d.Deny, d.guarded = append(d.Deny, name), true
-		} else if rivals(policy) {
-			d.Policies = append(d.Policies, name)
+	var lacking []string
+	for _, kind := range slices.Sorted(maps.Keys(clusterWide)) {
+		denies := len(d.Deny)
+		for _, policy := range clusterWide[kind] {
+			if name := kind + " " + policy.GetName(); isDeny(&policy, plinthNamespace) {
+				d.Deny = append(d.Deny, name)
+			} else if rivals(&policy) {
+				d.Policies = append(d.Policies, name)
+			}
+		}
+		if len(d.Deny) == denies {
+			lacking = append(lacking, kind)
 		}
 	}
-	if d.guarded {
+	if len(d.Deny) > 0 {
+		d.Lacking, d.guarded = lacking, true
 		return d
 	}
 	closed := map[string]bool{}
@@ -116,7 +133,7 @@ func (d Defences) Assess(node string, pods []corev1.Pod, plinthNamespace string)
 	slices.Sort(a.Unlabelled)
 	if !d.guarded {
 		a.Isolation = None
-	} else if len(d.Deny) > 0 && len(d.Policies)+len(a.Unlabelled) == 0 && len(a.HostNetwork) == agents {
+	} else if d.Airtight() && len(a.Unlabelled) == 0 && len(a.HostNetwork) == agents {
 		a.Isolation = Full
 	}
 	return a
@@ -135,6 +152,7 @@ func (a Assessment) Gaps(named int) (gaps []string) {
 		gaps = append(gaps, line)
 	}
 	add("pods not labelled yet", a.Unlabelled)
+	add("kinds that are served and lack the deny", a.Lacking)
 	add("policies that can let its pods in", a.Policies)
 	add("host-network pods", a.HostNetwork)
 	add("namespaces open to all", a.OpenNamespaces)

@@ -23,7 +23,7 @@ func TestNoMoreIsolationIsReportedThanThereIs(t *testing.T) {
 		labelled = `{metadata: {namespace: shop, name: web, labels: {` + Label + `: "true"}}}`
 		agent    = `{metadata: {namespace: plinth-system, name: agent}, spec: {hostNetwork: true, serviceAccountName: plinth-agent}}`
 	)
-	deny := *Deny(DenyKinds[1].WithVersion("v1alpha1"))
+	deny := *Deny(DenyKinds[0].WithVersion("v1alpha2"), "plinth-system")
 	weakened := *deny.DeepCopy()
 	weakened.Object["spec"].(map[string]any)["priority"] = int64(5)
 	admin := func(spec string) unstructured.Unstructured {
@@ -32,10 +32,12 @@ func TestNoMoreIsolationIsReportedThanThereIs(t *testing.T) {
 	type policies = []unstructured.Unstructured
 	for name, tc := range map[string]struct {
 		clusterWide policies
-		ingress     string
-		pods        string
-		want        Isolation
-		gaps        string
+		// alsoServed is a kind with no objects.
+		alsoServed string
+		ingress    string
+		pods       string
+		want       Isolation
+		gaps       string
 	}{
 		"no policy":          {want: None, gaps: "namespaces open to all: shop"},
 		"only an allow-all":  {ingress: `[{}]`, want: None, gaps: "policies that can let its pods in: NetworkPolicy shop/p"},
@@ -48,6 +50,7 @@ func TestNoMoreIsolationIsReportedThanThereIs(t *testing.T) {
 		"a pod to label":     {clusterWide: policies{deny}, pods: `{metadata: {namespace: shop, name: new}}`, want: Partial, gaps: "pods not labelled yet: shop/new"},
 		"not the agent":      {clusterWide: policies{deny}, pods: strings.Replace(agent, "plinth-agent", "default", 1), want: Partial, gaps: "host-network pods: plinth-system/agent"},
 		"a rival":            {clusterWide: policies{deny, admin(`{tier: Admin, priority: 0, ingress: [{action: Pass}]}`)}, want: Partial, gaps: "policies that can let its pods in: ClusterNetworkPolicy theirs"},
+		"one kind of two":    {clusterWide: policies{deny}, alsoServed: "AdminNetworkPolicy", want: Partial, gaps: "kinds that are served and lack the deny: AdminNetworkPolicy"},
 		"a later policy":     {clusterWide: policies{deny, admin(`{tier: Admin, priority: 1, ingress: [{action: Accept}]}`)}, want: Full},
 		"a later tier":       {clusterWide: policies{deny, admin(`{tier: Baseline, priority: 0, ingress: [{action: Accept}]}`)}, want: Full},
 	} {
@@ -55,7 +58,11 @@ func TestNoMoreIsolationIsReportedThanThereIs(t *testing.T) {
 		if tc.ingress != "" {
 			namespaced = parse[[]networkingv1.NetworkPolicy](t, `[{metadata: {namespace: shop, name: p}, spec: {policyTypes: [Ingress], ingress: `+tc.ingress+`}}]`)
 		}
-		a := Defend([]string{"shop"}, namespaced, tc.clusterWide).Assess("node", parse[[]corev1.Pod](t, "["+labelled+", "+tc.pods+"]"), "plinth-system")
+		clusterWide := ClusterWide{clusterKind: tc.clusterWide}
+		if tc.alsoServed != "" {
+			clusterWide[tc.alsoServed] = nil
+		}
+		a := Defend("plinth-system", []string{"shop"}, namespaced, clusterWide).Assess("node", parse[[]corev1.Pod](t, "["+labelled+", "+tc.pods+"]"), "plinth-system")
 		if gaps := strings.Join(a.Gaps(3), "; "); a.Isolation != tc.want || gaps != tc.gaps {
 			t.Errorf("%s: got %s (%s), want %s (%s)", name, a.Isolation, gaps, tc.want, tc.gaps)
 		}

@@ -3,6 +3,7 @@ package quarantine
 import (
 	"reflect"
 
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 )
@@ -21,7 +22,10 @@ const (
 var DenyKinds = []schema.GroupKind{{Group: denyGroup, Kind: clusterKind}, {Group: denyGroup, Kind: "AdminNetworkPolicy"}}
 
 // Deny returns that policy, as one of the DenyKinds. It comes first, and no NetworkPolicy overrides it.
-func Deny(kind schema.GroupVersionKind) *unstructured.Unstructured {
+//
+// It leaves Plinth's namespace alone. A plugin turns the label into the addresses that the quarantined
+// kubelet reports, so by claiming those of other nodes or of the API server it could stop all attestation.
+func Deny(kind schema.GroupVersionKind, plinthNamespace string) *unstructured.Unstructured {
 	rule := func(direction string) []any {
 		return []any{map[string]any{"name": "quarantine", "action": "Deny", direction: []any{map[string]any{"pods": map[string]any{
 			"namespaceSelector": map[string]any{},
@@ -29,8 +33,10 @@ func Deny(kind schema.GroupVersionKind) *unstructured.Unstructured {
 		}}}}}
 	}
 	spec := map[string]any{
-		"priority": int64(0), "subject": map[string]any{"namespaces": map[string]any{}},
-		"ingress": rule("from"), "egress": rule("to"),
+		"priority": int64(0), "ingress": rule("from"), "egress": rule("to"),
+		"subject": map[string]any{"namespaces": map[string]any{"matchExpressions": []any{
+			map[string]any{"key": corev1.LabelMetadataName, "operator": "NotIn", "values": []any{plinthNamespace}},
+		}}},
 	}
 	if kind.Kind == clusterKind {
 		spec["tier"] = adminTier
@@ -42,8 +48,8 @@ func Deny(kind schema.GroupVersionKind) *unstructured.Unstructured {
 }
 
 // isDeny goes by what a policy does, whoever made it.
-func isDeny(policy *unstructured.Unstructured) bool {
-	return policy.GetDeletionTimestamp() == nil && reflect.DeepEqual(policy.Object["spec"], Deny(policy.GroupVersionKind()).Object["spec"])
+func isDeny(policy *unstructured.Unstructured, plinthNamespace string) bool {
+	return policy.GetDeletionTimestamp() == nil && reflect.DeepEqual(policy.Object["spec"], Deny(policy.GroupVersionKind(), plinthNamespace).Object["spec"])
 }
 
 // rivals reports whether a policy may be consulted before the deny and let traffic in. The order of

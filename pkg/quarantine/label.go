@@ -41,6 +41,18 @@ func Labelled(pod *corev1.Pod) bool {
 // policies cannot tell it from its node, and a plugin that tried would cut off the node's agent.
 func Covers(pod *corev1.Pod) bool { return !pod.Spec.HostNetwork }
 
+// Slim returns as much of a pod as this package reads. The rest is the node's to make as large as it likes.
+func Slim(pod *corev1.Pod) *corev1.Pod {
+	slim := &corev1.Pod{
+		ObjectMeta: metav1.ObjectMeta{Namespace: pod.Namespace, Name: pod.Name, UID: pod.UID, ResourceVersion: pod.ResourceVersion},
+		Spec:       corev1.PodSpec{NodeName: pod.Spec.NodeName, HostNetwork: pod.Spec.HostNetwork, ServiceAccountName: pod.Spec.ServiceAccountName},
+	}
+	if Labelled(pod) {
+		slim.Labels = map[string]string{Label: pod.Labels[Label]}
+	}
+	return slim
+}
+
 // Mark gives that very pod the label, or takes it away. It is no error if the pod has gone.
 func Mark(ctx context.Context, api kubernetes.Interface, pod *corev1.Pod, quarantined bool) error {
 	value := "null"

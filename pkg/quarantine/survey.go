@@ -6,12 +6,14 @@ import (
 	"fmt"
 	"slices"
 
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/pager"
 
 	"plinth.dev/plinth/pkg/api/v1alpha1"
 	"plinth.dev/plinth/pkg/apply"
@@ -47,27 +49,41 @@ func Survey(ctx context.Context, config *rest.Config, plinthNamespace string, no
 	if len(nodes) == 0 {
 		return nil, nil
 	}
+	defences, err := ReadDefences(ctx, config, plinthNamespace)
+	if err != nil {
+		return nil, err
+	}
 	api, err := kubernetes.NewForConfig(config)
 	if err != nil {
 		return nil, err
 	}
-	defences, err := ReadDefences(ctx, config)
-	if err != nil {
-		return nil, err
-	}
+	return defences.Survey(ctx, api, plinthNamespace, nodes)
+}
+
+// podPage holds the pods of an ordinary node. A compromised one can make any number, of a megabyte each.
+const podPage = 128
+
+// Survey reads the pods of each of the quarantined nodes, and assesses it.
+func (d Defences) Survey(ctx context.Context, api kubernetes.Interface, plinthNamespace string, nodes []string) ([]Assessment, error) {
+	pages := pager.ListPager{PageSize: podPage, PageFn: func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
+		return api.CoreV1().Pods("").List(ctx, options)
+	}}
 	assessments := make([]Assessment, len(nodes))
 	for i, node := range nodes {
-		pods, err := api.CoreV1().Pods("").List(ctx, metav1.ListOptions{FieldSelector: "spec.nodeName=" + node})
-		if err != nil {
+		var pods []corev1.Pod
+		if err := pages.EachListItem(ctx, metav1.ListOptions{FieldSelector: "spec.nodeName=" + node}, func(pod runtime.Object) error {
+			pods = append(pods, *Slim(pod.(*corev1.Pod)))
+			return nil
+		}); err != nil {
 			return nil, fmt.Errorf("listing the pods on node %s: %w", node, err)
 		}
-		assessments[i] = defences.Assess(node, pods.Items, plinthNamespace)
+		assessments[i] = d.Assess(node, pods, plinthNamespace)
 	}
 	return assessments, nil
 }
 
 // ReadDefences reads the cluster's policies.
-func ReadDefences(ctx context.Context, config *rest.Config) (Defences, error) {
+func ReadDefences(ctx context.Context, config *rest.Config, plinthNamespace string) (Defences, error) {
 	api, err := kubernetes.NewForConfig(config)
 	if err != nil {
 		return Defences{}, err
@@ -77,7 +93,7 @@ func ReadDefences(ctx context.Context, config *rest.Config) (Defences, error) {
 		return Defences{}, err
 	}
 	// Under a deny, the namespaces' policies make no difference.
-	if defences := Defend(nil, nil, clusterWide); len(defences.Deny) > 0 {
+	if defences := Defend(plinthNamespace, nil, nil, clusterWide); len(defences.Deny) > 0 {
 		return defences, nil
 	}
 	namespaces, err := api.CoreV1().Namespaces().List(ctx, metav1.ListOptions{})
@@ -92,10 +108,10 @@ func ReadDefences(ctx context.Context, config *rest.Config) (Defences, error) {
 	for i := range namespaces.Items {
 		names[i] = namespaces.Items[i].Name
 	}
-	return Defend(names, policies.Items, clusterWide), nil
+	return Defend(plinthNamespace, names, policies.Items, clusterWide), nil
 }
 
-func readClusterWide(ctx context.Context, config *rest.Config) (all []unstructured.Unstructured, err error) {
+func readClusterWide(ctx context.Context, config *rest.Config) (ClusterWide, error) {
 	cluster, err := apply.Connect(ctx, config, apply.Options{})
 	if err != nil {
 		return nil, err
@@ -108,12 +124,13 @@ func readClusterWide(ctx context.Context, config *rest.Config) (all []unstructur
 	if err != nil {
 		return nil, err
 	}
+	all := ClusterWide{}
 	for _, resource := range served {
 		list, err := client.Resource(resource.GroupVersionResource).List(ctx, metav1.ListOptions{})
 		if err != nil {
 			return nil, fmt.Errorf("listing %s: %w", resource.Resource, err)
 		}
-		all = append(all, list.Items...)
+		all[resource.Kind] = list.Items
 	}
 	return all, nil
 }
