@@ -238,20 +238,7 @@ func TestASteadyStateWritesNothing(t *testing.T) {
 		s.reports("ID-"+preset, "Applied", "1 of 1")
 	}
 	s.reports("ID-defaults", "Applied", "1 of 1")
-	requests := func() (count float64) {
-		metrics, err := s.Clientset.RESTClient().Get().AbsPath("/metrics").DoRaw(t.Context())
-		s.Must(err)
-		for line := range strings.Lines(string(metrics)) {
-			if strings.HasPrefix(line, "apiserver_request_total{") && (strings.Contains(line, `resource="networkpolicies"`) || strings.Contains(line, `resource="networkbaselines"`)) &&
-				!strings.Contains(line, `verb="GET"`) && !strings.Contains(line, `verb="LIST"`) && !strings.Contains(line, `verb="WATCH"`) {
-				var n float64
-				_, err := fmt.Sscan(line[strings.LastIndex(line, " "):], &n)
-				s.Must(err)
-				count += n
-			}
-		}
-		return count
-	}
+	requests := func() float64 { return s.requests("networkpolicies|networkbaselines", "POST|PUT|PATCH|APPLY|DELETE") }
 	s.WaitQuiet(500 * time.Millisecond)
 	before := requests()
 	s.restartAggregator()
@@ -259,6 +246,35 @@ func TestASteadyStateWritesNothing(t *testing.T) {
 	s.WaitQuiet(time.Second)
 	equal(t, "requests to write", requests()-before, 0)
 	equal(t, "there were some before", before > 0, true)
+}
+
+func TestWorkThatWaitsIsNotStored(t *testing.T) {
+	s := newScene(t)
+	const namespaces, edits = 40, 5
+	s.Must(inParallel(namespaces, func(i int) error {
+		return s.CreateNamespace(t.Context(), fmt.Sprint(s.id, "-", i), map[string]string{"scene": s.id})
+	}))
+	s.refuse("ID-0", "CREATE")
+	s.WaitQuiet(500 * time.Millisecond)
+	since := s.Revision()
+	s.baseline("ID", "MINE, "+denyIngress)
+	for port := range edits {
+		s.Apply(s.manifest("ID", fmt.Sprintf("MINE, policy: {ingress: [{ports: [{port: %d}]}]}", port+1)))
+	}
+	s.reports("ID", "Failed", "39 of 40")
+
+	writes, err := s.WritesSince(t.Context(), since)
+	s.Must(err)
+	stored := map[string]bool{}
+	for _, write := range writes {
+		// Leases are renewed, and what earlier tests made may still be going.
+		if !write.Deleted && write.Resource != "leases" && (write.Resource != "networkpolicies" || !strings.HasSuffix(write.Name, "/plinth-"+s.id)) {
+			stored[write.Resource+" "+write.Name] = true
+		}
+	}
+	if !stored["networkbaselines "+s.id] || len(stored) >= namespaces/2 {
+		t.Errorf("besides the policies, want the baseline and nothing for each namespace or retry; got %v", stored)
+	}
 }
 
 func TestAKillInTheMiddleLeavesNoOrphanAndNoNamespaceOpen(t *testing.T) {
