@@ -46,9 +46,14 @@ func Compile(source v1alpha1.Rule) (*Rule, error) {
 	if err != nil {
 		return nil, err
 	}
+	return compile(env, slices.Sorted(maps.Keys(variables)), source)
+}
+
+// compile takes an environment with the names of its variables.
+func compile(env *cel.Env, names []string, source v1alpha1.Rule) (*Rule, error) {
 	ast, issues := env.Compile(source.Expression)
 	if issues.Err() != nil {
-		return nil, describe(issues.Errors()[0], source.Expression)
+		return nil, describe(issues.Errors()[0], source.Expression, names)
 	}
 	if !ast.OutputType().IsExactType(cel.BoolType) {
 		return nil, fmt.Errorf("it gives a %s, where a rule must be true or false", ast.OutputType())
@@ -67,7 +72,7 @@ func Compile(source v1alpha1.Rule) (*Rule, error) {
 	for _, reference := range ast.NativeRep().ReferenceMap() {
 		// A leading dot reaches past a loop's variable of the same name.
 		name := strings.TrimPrefix(reference.Name, ".")
-		if _, ok := variables[name]; ok && !slices.Contains(r.reads, name) {
+		if slices.Contains(names, name) && !slices.Contains(r.reads, name) {
 			r.reads = append(r.reads, name)
 		}
 	}
@@ -78,14 +83,14 @@ func Compile(source v1alpha1.Rule) (*Rule, error) {
 var dottedName = regexp.MustCompile(`^\w+(\.\w+)*`)
 
 // describe puts an error on one line. CEL's own text takes three, to point at the place.
-func describe(issue *cel.Error, expression string) error {
+func describe(issue *cel.Error, expression string, names []string) error {
 	message := strings.TrimSuffix(issue.Message, " (in container '')")
 	// Of a misspelt variable CEL blames the first word, which is seldom the one at fault.
 	lines, line := strings.Split(expression, "\n"), issue.Location.Line()-1
 	if strings.HasPrefix(message, "undeclared reference") && line >= 0 && line < len(lines) {
 		characters := []rune(lines[line])
 		if name := dottedName.FindString(string(characters[min(max(issue.Location.Column(), 0), len(characters)):])); name != "" {
-			message = fmt.Sprintf("there is no %s; the variables are %s", name, strings.Join(slices.Sorted(maps.Keys(variables)), ", "))
+			message = fmt.Sprintf("there is no %s; the variables are %s", name, strings.Join(names, ", "))
 		}
 	}
 	return fmt.Errorf("at %d:%d: %s", issue.Location.Line(), issue.Location.Column()+1, message)
@@ -117,7 +122,12 @@ func (r *Rule) Check(facts *Facts) error {
 		return fmt.Errorf("the rule `%s` could not be evaluated: %w", r.short(), err)
 	case result == types.True:
 		return nil
-	case r.source.Message != "":
+	}
+	return r.untrue()
+}
+
+func (r *Rule) untrue() error {
+	if r.source.Message != "" {
 		return errors.New(r.source.Message)
 	}
 	return fmt.Errorf("the rule `%s` is false", r.short())
