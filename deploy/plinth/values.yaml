@@ -146,7 +146,12 @@ features:
     # Refuse pods in a new namespace until its baselines exist.
     holdNewNamespaces: false
   addons:
+    # Whoever may then write an Addon has the rights of these accounts.
     enabled: false
+    # The rights of plinth-addons, which applies an Addon that names no account. "" leaves it only reading.
+    clusterRole: cluster-admin
+    # The ServiceAccounts in Plinth's namespace that an Addon may name.
+    serviceAccounts: []
   propagation:
     enabled: false
     # The namespaces whose objects may travel. "*" means all, and cluster-scoped objects too.
