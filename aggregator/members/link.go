@@ -45,8 +45,9 @@ type Link struct {
 	version   string
 	versionAt time.Time
 
-	mu      sync.Mutex // guards witness
-	witness member.Witness
+	mu        sync.Mutex // guards the rest
+	namespace string
+	witness   member.Witness
 }
 
 func newLink(ctx context.Context, kubeconfig []byte, identity string, namespaces []v1alpha1.NamespaceName) (*Link, error) {
@@ -78,6 +79,13 @@ func (l *Link) Trust() v1alpha1.MemberTrust {
 	return l.witness.Trust(time.Now())
 }
 
+// PlinthNamespace returns the namespace of the member's own Plinth, or "".
+func (l *Link) PlinthNamespace() string {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.namespace
+}
+
 // look reads the member's summary and its Lease. An error means that the member cannot be used at all.
 // changed is called when the summary may have changed since.
 func (l *Link) look(changed func()) error {
@@ -105,6 +113,7 @@ func (l *Link) look(changed func()) error {
 	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
+	l.namespace = config.Status.Aggregator.Namespace
 	l.witness.Saw(began, lease, config.Status.Census)
 	return nil
 }

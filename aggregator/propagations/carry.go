@@ -73,7 +73,7 @@ func (p *pass) carry(ctx context.Context, c *carried, source *propagation.Source
 		return fmt.Errorf("%s: %w", onHub.Ref, err)
 	}
 	if body != nil {
-		if p.permit() != nil || !c.writes.Allow() {
+		if p.permit() != nil || !c.writes.Allow() || !p.inflow.AllowN(time.Now(), len(body)) {
 			p.owner.loop.EnqueueAfter(p.key, statusInterval)
 			return nil
 		}

@@ -1,10 +1,12 @@
 package propagations
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
 	"sync"
+	"time"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
@@ -30,11 +32,55 @@ func (p *pass) deliver(ctx context.Context) (*applier.Pass, error) {
 		set.Spare = apply.Everything
 	default:
 		set.Spare = p.spare(to)
-		if p.decision.Open {
+		if err := p.flooded(); err != nil {
+			p.refusals, p.retry = []propagation.Refusal{{Ref: apply.Ref{GroupKind: schema.GroupKind{Kind: "MemberCluster"}, Name: p.member.Name}, Err: err}}, true
+		} else if p.decision.Open {
 			set.Objects = p.objects(ctx, to)
 		}
 	}
 	return &applier.Pass{Cluster: to, Set: set, Done: func(ctx context.Context, result *apply.Result) error { return p.finish(ctx, to, result) }}, nil
+}
+
+// flooded says why nothing more may be pulled from the member for now, if that is so.
+func (p *pass) flooded() error {
+	switch {
+	case p.stale > propagation.MaxPulledBytes:
+		return fmt.Errorf("the hub keeps more than %d MiB of its objects that cannot be brought up to date; delete their sources", propagation.MaxPulledBytes>>20)
+	case p.inflow.Tokens() < 0:
+		return fmt.Errorf("its objects change by more than %d KiB a second, so pulling is paused", inflowRate>>10)
+	}
+	return nil
+}
+
+// charge accounts for what a pull wrote on the hub, and for what it keeps there besides the present sources.
+func (p *pass) charge(to *apply.Cluster, result *apply.Result) {
+	written := 0
+	for _, change := range result.Changes {
+		if change.After != nil {
+			written += change.After.Size()
+		}
+	}
+	p.inflow.ReserveN(time.Now(), min(written, inflowBurst))
+	if p.copies == nil {
+		return
+	}
+	present := map[apply.Ref]int{}
+	for _, c := range p.copies.Wanted {
+		present[c.Object.Ref()] = c.Source.Size()
+	}
+	p.stale = 0
+	kinds := map[schema.GroupKind]bool{}
+	for _, kind := range p.placement.Kinds {
+		kinds[schema.GroupKind{Group: kind.Group, Kind: kind.Kind}] = true
+	}
+	for kind := range kinds {
+		for _, live := range to.Objects(kind) {
+			// A copy has marks of its own, so only one far larger than its source counts.
+			if size, wanted := present[live.Ref]; live.Owner == p.scope().Owner && (!wanted || live.Size() > 2*size+2048) {
+				p.stale += live.Size()
+			}
+		}
+	}
 }
 
 func (p *pass) scope() apply.Scope {
@@ -57,8 +103,9 @@ func (p *pass) destination() (_ *apply.Cluster, err error) {
 func (p *pass) objects(ctx context.Context, to *apply.Cluster) []*apply.Object {
 	p.refusals = append(p.refusals, p.copies.Unrendered...)
 	var granted []v1alpha1.NamespaceName
+	var reserved string
 	if p.direction == v1alpha1.Push {
-		granted = p.link.Namespaces
+		granted, reserved = p.link.Namespaces, p.link.PlinthNamespace()
 	}
 	faults := map[v1alpha1.AppliedKind]error{}
 	for _, kind := range p.placement.Kinds {
@@ -80,7 +127,7 @@ func (p *pass) objects(ctx context.Context, to *apply.Cluster) []*apply.Object {
 			}
 			faults[kind] = fault
 		}
-		if fault != nil {
+		if fault = cmp.Or(propagation.KeepOut(ref, reserved), fault); fault != nil {
 			p.refusals = append(p.refusals, propagation.Refusal{Ref: ref, Err: fault})
 			continue
 		}

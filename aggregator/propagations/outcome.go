@@ -77,6 +77,9 @@ func (p *pass) finishOffline() error {
 
 // finish accounts for a pass that ran.
 func (p *pass) finish(ctx context.Context, to *apply.Cluster, result *apply.Result) error {
+	if p.direction == v1alpha1.Pull {
+		p.charge(to, result)
+	}
 	// Such a pass says nothing about the member, and whatever cut it short brings another.
 	if link, _ := p.member.Link(); p.direction == v1alpha1.Push && link != p.link || errors.Is(result.Err(), errOvertaken) {
 		return nil

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"time"
 
+	"golang.org/x/time/rate"
 	corev1 "k8s.io/api/core/v1"
 
 	"plinth.dev/plinth/aggregator/applier"
@@ -20,6 +21,13 @@ import (
 
 // pullDelay gathers a member's edits, and so bounds how often it can make the hub look.
 const pullDelay = 50 * time.Millisecond
+
+// What a member may have written on the hub through one target: a burst, and then so many bytes a second.
+// Each write stays in the hub's etcd until the next compaction.
+const (
+	inflowBurst = 2 * propagation.MaxPulledBytes
+	inflowRate  = 128 << 10
+)
 
 // target is what the passes over one key hand on. Only they use it, one at a time.
 type target struct {
@@ -34,6 +42,9 @@ type target struct {
 	sent      map[apply.Ref]bool
 	sentKnown bool
 	statuses  map[apply.Ref]*carried
+	inflow    *rate.Limiter
+	// stale is the size of the pulled copies that are kept although they are not up to date.
+	stale int
 
 	// A pull reads from view, which is for link and plan, and writes to inbound.
 	link      *members.Link
@@ -101,7 +112,8 @@ func (c *controller) target(k key, t *tracked, m *members.Member) *target {
 	defer c.mu.Unlock()
 	if old := c.targets[k]; old == nil || old.owner != t || old.member != m {
 		old.close()
-		c.targets[k] = &target{key: k, owner: t, member: m, hub: c.observer.View(func() {}), sent: map[apply.Ref]bool{}}
+		c.targets[k] = &target{key: k, owner: t, member: m, hub: c.observer.View(func() {}), sent: map[apply.Ref]bool{},
+			inflow: rate.NewLimiter(inflowRate, inflowBurst)}
 	}
 	return c.targets[k]
 }

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"plinth.dev/plinth/e2e/testbed"
@@ -202,4 +203,31 @@ func TestJoinGrantsOnlyWhatIsAsked(t *testing.T) {
 	if can("delete configmaps -n join") {
 		t.Error("the account outlived the membership")
 	}
+}
+
+func TestAMemberCannotFloodTheHub(t *testing.T) {
+	t.Parallel()
+	f := newFleet(t, "flood")
+	f.beta.apply(`{kind: ConfigMap, metadata: {namespace: $, name: big}}`)
+	f.hub.propagate("beta", `resources: [{apiVersion: v1, kind: ConfigMap, namespace: $, name: big, direction: Pull}]`)
+	filler := strings.Repeat("x", 1000<<10)
+	for edit, paused := 0, false; !paused; edit++ {
+		if edit == 100 {
+			t.Fatal("the hub took 100 MB")
+		}
+		mark := fmt.Sprint("edit-", edit)
+		f.hub.Must(f.beta.Client.Update(t.Context(), &corev1.ConfigMap{
+			ObjectMeta: metav1.ObjectMeta{Namespace: "flood", Name: "big"}, Data: map[string]string{"k": filler, "mark": mark},
+		}))
+		f.hub.Eventually("the edit or a pause", func() error {
+			var copied corev1.ConfigMap
+			paused = f.hub.holds("Propagation $", "pulling is paused") == nil
+			if err := f.hub.Client.Get(t.Context(), testbed.Key("flood/big"), &copied); err != nil || !paused && copied.Data["mark"] != mark {
+				return cmp.Or(err, fmt.Errorf("the hub has %s", copied.Data["mark"]))
+			}
+			return nil
+		})
+	}
+	f.hub.delete("Propagation $")
+	f.hub.awaitGone("ConfigMap $/big")
 }

@@ -159,6 +159,23 @@ func TestWhatATenantCannotMakeTravel(t *testing.T) {
 	f.hub.awaitReady("$-own", "Invalid", "Plinth's own namespace")
 }
 
+func TestTheHubsAccountCannotChangeRights(t *testing.T) {
+	t.Parallel()
+	f := newFleet(t, "rights")
+	f.hub.Apply(`{apiVersion: rbac.authorization.k8s.io/v1, kind: Role, metadata: {name: rights, labels: {a: b}}, rules: [{apiGroups: [""], resources: [pods], verbs: [get]}]}`)
+	for line, allowed := range map[string]bool{
+		`patch role rights --type merge -p {"metadata":{"finalizers":["example.com/a"]}}`:             true,
+		`patch role rights --type merge -p {"rules":null}`:                                            false,
+		`patch clusterconfig cluster --type merge --subresource status -p {"status":{"census":null}}`: false,
+		`delete role rights --wait=false`:                                                             false,
+	} {
+		result := f.hub.Kubectl(append(strings.Fields(line), "--as", "system:serviceaccount:plinth-system:plinth-propagation")...)
+		if (result.Code == 0) != allowed || !allowed && !strings.Contains(result.Stderr, "only the finalizers") {
+			t.Errorf("%s: %s", line, result)
+		}
+	}
+}
+
 func TestPull(t *testing.T) {
 	t.Parallel()
 	f := newFleet(t, "pull")

@@ -66,6 +66,9 @@ func Compile(p *v1alpha1.Propagation, hub Hub) (*Plan, error) {
 		}
 		plan.rules = append(plan.rules, r)
 	}
+	if !spec.Mapping.Unique && slices.ContainsFunc(plan.rules, func(r *rule) bool { return len(r.references) > 0 }) && plan.mergesNamespaces() {
+		return nil, errors.New("mapping: several namespaces can become one, where a reference could reach another's copy; set mapping.unique")
+	}
 	for i, given := range spec.Overrides {
 		o, err := compileOverride(given)
 		if err != nil {
@@ -97,8 +100,10 @@ func (p *Plan) compileRule(resource v1alpha1.PropagatedResource) (r *rule, err e
 	switch kind := r.gvk.GroupKind(); {
 	case string(r.Namespace) == p.hub.Namespace:
 		return nil, fmt.Errorf("nothing travels from Plinth's own namespace, %s", p.hub.Namespace)
-	case r.Direction == v1alpha1.Pull && governs(kind):
-		return nil, errors.New("this kind cannot be pulled, since it would let a member govern the hub")
+	case r.Direction == v1alpha1.Pull && !isCustom(kind) && !isReferable(kind):
+		return nil, errors.New("only ConfigMaps, Secrets and custom resources can be pulled: this kind would let a member govern the hub, or run on it")
+	case r.Status == v1alpha1.StatusAlways && governs(kind):
+		return nil, errors.New("the status of this kind never comes back, since it would let a member govern the hub")
 	case isReferable(kind) && len(r.References) > 0:
 		return nil, errors.New("a ConfigMap or a Secret cannot have references")
 	}
@@ -139,6 +144,32 @@ func (p *Plan) compileRule(resource v1alpha1.PropagatedResource) (r *rule, err e
 func overlap(a, b path) bool {
 	n := min(len(a), len(b))
 	return slices.Equal(a[:n], b[:n])
+}
+
+// mergesNamespaces reports whether copies from two namespaces may land in one.
+func (p *Plan) mergesNamespaces() bool {
+	sources := slices.Clone(p.spec.Referable.Namespaces)
+	for _, r := range p.rules {
+		if r.namespaces != nil && (p.spec.Mapping.Namespace != "" || len(p.spec.Mapping.Namespaces) > 0) {
+			return true
+		} else if r.Namespace != "" {
+			sources = append(sources, r.Namespace)
+		}
+	}
+	from := map[string]v1alpha1.NamespaceName{}
+	for _, source := range sources {
+		to := p.namespaceFor(string(source))
+		if other, taken := from[to]; taken && other != source {
+			return true
+		}
+		from[to] = source
+	}
+	return false
+}
+
+// isCustom reports whether a kind is neither Kubernetes' nor Plinth's.
+func isCustom(kind schema.GroupKind) bool {
+	return strings.Contains(kind.Group, ".") && !strings.HasSuffix(kind.Group, ".k8s.io") && !governs(kind)
 }
 
 // governs reports whether objects of a kind decide who may do what in a cluster, or whom it trusts.

@@ -1,14 +1,17 @@
 package propagation
 
 import (
+	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"sync"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"plinth.dev/plinth/pkg/api/v1alpha1"
 	"plinth.dev/plinth/pkg/apply"
+	"plinth.dev/plinth/pkg/member"
 )
 
 // The stages of the copies.
@@ -112,10 +115,21 @@ func (c *Copies) sortOut() {
 	}
 }
 
+// KeepOut returns an error if a copy would be in, or be, a namespace of Plinth's.
+func KeepOut(to apply.Ref, namespace string) error {
+	if namespace != "" && (to.Namespace == namespace || to.GroupKind == namespaceKind && to.Name == namespace) {
+		return fmt.Errorf("nothing travels to Plinth's own namespace, %s", namespace)
+	}
+	return nil
+}
+
 func (p *Plan) render(source *Source, origin string, overrides []int) (*apply.Object, error) {
 	to := p.rename(source.Ref, origin)
-	if to.Namespace == p.hub.Namespace || to.GroupKind == namespaceKind && to.Name == p.hub.Namespace {
-		return nil, fmt.Errorf("nothing travels to Plinth's own namespace, %s", p.hub.Namespace)
+	if err := errors.Join(KeepOut(to, p.hub.Namespace), KeepOut(to, member.AccountNamespace)); err != nil {
+		return nil, err
+	}
+	if origin != "" && isReferable(to.GroupKind) && (source.Meta.Labels["owner"] == "helm" || strings.HasPrefix(to.Name, "sh.helm.release.")) {
+		return nil, errors.New("a record of a Helm release is never pulled: the hub's admin would apply its manifest at the next rollback")
 	}
 	object := source.Unstructured()
 	gvk, omitted := object.GroupVersionKind(), localFields(source, object.Object)

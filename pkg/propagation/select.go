@@ -21,6 +21,8 @@ import (
 const (
 	MaxObjects = 20_000
 	MaxBytes   = 128 << 20
+	// MaxPulledBytes is lower, since a member chooses what the hub then decodes and stores.
+	MaxPulledBytes = 16 << 20
 )
 
 // Reader is the cluster that holds the sources. An apply.View is one.
@@ -117,14 +119,17 @@ func (p *Plan) Select(direction v1alpha1.Direction, reader Reader, namespaces Na
 			travelling[need] = true
 		}
 	}
-	size := 0
+	size, limit := 0, MaxBytes
+	if direction == v1alpha1.Pull {
+		limit = MaxPulledBytes
+	}
 	for source := range travelling {
 		s.Sources, size = append(s.Sources, source), size+source.Size()
 	}
-	if len(s.Sources) > MaxObjects || size > MaxBytes {
+	if len(s.Sources) > MaxObjects || size > limit {
 		s.Sources = nil
 		s.Refusals = []Refusal{{apply.Ref{GroupKind: schema.GroupKind{Kind: OwnerKind}, Name: p.owner.Name},
-			fmt.Errorf("it selects more than %d objects or %d MiB; split it", MaxObjects, MaxBytes>>20)}}
+			fmt.Errorf("it selects more than %d objects or %d MiB; split it", MaxObjects, limit>>20)}}
 	}
 	slices.SortFunc(s.Sources, func(a, b *Source) int {
 		if order := a.Meta.CreationTimestamp.Compare(b.Meta.CreationTimestamp.Time); order != 0 {

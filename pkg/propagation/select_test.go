@@ -18,15 +18,18 @@ import (
 func TestCompileRefuses(t *testing.T) {
 	const widget = "apiVersion: example.com/v1, kind: Widget, "
 	for resource, want := range map[string]string{
-		"apiVersion: v1, kind: Secret, namespace: plinth-system":                                 "Plinth's own namespace",
-		"apiVersion: plinth.dev/v1alpha1, kind: Enrollment, direction: Pull":                     "govern the hub",
-		"apiVersion: rbac.authorization.k8s.io/v1, kind: RoleBinding, direction: Pull":           "govern the hub",
-		"apiVersion: v1, kind: Node, direction: Pull":                                            "govern the hub",
-		"apiVersion: v1, kind: ConfigMap, references: [{path: data.a, kind: Secret}]":            "cannot have references",
-		widget + "references: [{path: spec.a, kind: Secret}, {path: spec.a.name, kind: Secret}]": "another reference",
-		widget + "references: [{path: metadata.name, kind: Secret}]":                             "identity",
-		widget + "omit: ['spec.a[*]']":                                                           "must end in a field",
-		widget + "omit: ['spec..a']":                                                             `goes wrong at "..a"`,
+		"apiVersion: v1, kind: Secret, namespace: plinth-system":                                                                                          "Plinth's own namespace",
+		"apiVersion: plinth.dev/v1alpha1, kind: Enrollment, direction: Pull":                                                                              "govern the hub",
+		"apiVersion: rbac.authorization.k8s.io/v1, kind: RoleBinding, direction: Pull":                                                                    "govern the hub",
+		"apiVersion: apps/v1, kind: Deployment, direction: Pull":                                                                                          "govern the hub",
+		"apiVersion: plinth.dev/v1alpha1, kind: Enrollment, status: Always":                                                                               "govern the hub",
+		widget + "namespace: a, references: [{path: spec.a, kind: Secret}]}], mapping: {namespaces: {a: b}}, referable: {namespaces: [b]}, overrides: [{": "set mapping.unique",
+		"apiVersion: v1, kind: Node, direction: Pull":                                                                                                     "govern the hub",
+		"apiVersion: v1, kind: ConfigMap, references: [{path: data.a, kind: Secret}]":                                                                     "cannot have references",
+		widget + "references: [{path: spec.a, kind: Secret}, {path: spec.a.name, kind: Secret}]":                                                          "another reference",
+		widget + "references: [{path: metadata.name, kind: Secret}]":                                                                                      "identity",
+		widget + "omit: ['spec.a[*]']":                                                                                                                    "must end in a field",
+		widget + "omit: ['spec..a']":                                                                                                                      `goes wrong at "..a"`,
 	} {
 		if _, err := compile(t, "resources: [{"+resource+"}]"); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: got %v, want %q", resource, err, want)
@@ -63,8 +66,7 @@ func TestWhatAReferenceReaches(t *testing.T) {
 		{"trust: {}", "{name: closed}", "needs a list"},
 		{"", "[open]", "needs a trust requirement"},
 		{"allowSecretsWithoutTrust: true, mapping: {namespace: plinth-system}", "[open]", "nothing travels to Plinth's own namespace"},
-		// Its reference would reach the other's copy.
-		{"trust: {}, referable: {namespaces: [bank]}, mapping: {namespace: one}", "[open, {namespace: bank, name: open}]", "Widget shop/w: it refers to Secret shop/open: its copy would be"},
+		{"trust: {}, mapping: {namespace: plinth-hubs}", "[open]", "nothing travels to Plinth's own namespace"},
 	} {
 		_, got := travel(t, `resources: [{apiVersion: example.com/v1, kind: Widget, namespace: shop, name: w, references: [{path: "spec.refs[*]", kind: Secret}]}], `+c.spec,
 			map[string][]string{"secrets": secrets, "widgets": {`{metadata: {namespace: shop, name: w}, spec: {refs: ` + c.refs + `}}`}})
@@ -74,10 +76,11 @@ func TestWhatAReferenceReaches(t *testing.T) {
 	}
 }
 
-func TestAMemberCannotChooseTheNamespace(t *testing.T) {
+func TestAMemberCannotChooseTheNamespaceOrPlantARelease(t *testing.T) {
 	_, got := travel(t, `resources: [{apiVersion: v1, kind: ConfigMap, namespace: shop, selector: {}, direction: Pull}]`,
-		map[string][]string{"configmaps": {`metadata: {namespace: shop, name: a}`, `metadata: {namespace: kube-system, name: b}`, `metadata: {name: c}`}})
-	if got != "copy ConfigMap shop/a" {
+		map[string][]string{"configmaps": {`metadata: {namespace: shop, name: a}`, `metadata: {namespace: kube-system, name: b}`, `metadata: {name: c}`,
+			`metadata: {namespace: shop, name: d, labels: {owner: helm}}`}})
+	if !strings.HasPrefix(got, "copy ConfigMap shop/a\nConfigMap shop/d: a record of a Helm release") {
 		t.Error(got)
 	}
 }

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"reflect"
 	"slices"
-	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -25,8 +24,7 @@ func (s *Source) CarriesStatus() bool {
 	if s.rule == nil || s.rule.Status == v1alpha1.StatusNever || isReferable(s.Ref.GroupKind) {
 		return false
 	}
-	group := s.Ref.Group
-	return s.rule.Status == v1alpha1.StatusAlways || strings.Contains(group, ".") && !strings.HasSuffix(group, ".k8s.io") && !governs(s.Ref.GroupKind)
+	return s.rule.Status == v1alpha1.StatusAlways || isCustom(s.Ref.GroupKind)
 }
 
 // StatusPatch returns the JSON patch that gives an object on the hub the status of its counterpart on a
