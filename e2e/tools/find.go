@@ -19,11 +19,11 @@ func (t Tool) Path(ctx context.Context) (string, error) {
 	if path, ok := found.Load(t.Name); ok {
 		return path.(string), nil
 	}
-	cache, err := os.UserCacheDir()
+	s, err := userStore()
 	if err != nil {
 		return "", fmt.Errorf("finding a folder for %s: %w", t.Name, err)
 	}
-	path, err := store{dir: filepath.Join(cache, "plinth", "tools"), progress: os.Stderr}.get(ctx, t)
+	path, err := s.get(ctx, t)
 	if err == nil {
 		found.Store(t.Name, path)
 	}
@@ -61,6 +61,11 @@ type store struct {
 	progress io.Writer
 }
 
+func userStore() (store, error) {
+	cache, err := os.UserCacheDir()
+	return store{dir: filepath.Join(cache, "plinth", "tools"), progress: os.Stderr}, err
+}
+
 // errUnavailable means that a source does not have a tool, or that this machine does not have the source.
 var errUnavailable = errors.New("not available")
 
@@ -78,7 +83,7 @@ func (s store) get(ctx context.Context, t Tool) (string, error) {
 		return path, nil
 	}
 	var failures []error
-	for _, install := range []func(context.Context, Tool) error{s.fromConda, s.fromSystem, s.fromMaker} {
+	for _, install := range []func(context.Context, Tool) error{s.fromConda, s.fromSystem, s.fromDebian, s.fromMaker} {
 		err := install(ctx, t)
 		if ctx.Err() != nil {
 			return "", fmt.Errorf("installing %s: %w", t.Name, context.Cause(ctx))
@@ -114,7 +119,7 @@ func (s store) find(ctx context.Context, t Tool) string {
 	}
 	// These folders were pinned when they were made. Asking would not do: conda-forge's golangci-lint
 	// does not know its version.
-	for _, dir := range []string{s.condaDir(t), s.releaseDir(t)} {
+	for _, dir := range []string{s.condaDir(t), s.debianDir(t.unpacked), s.releaseDir(t)} {
 		if path, err := exec.LookPath(filepath.Join(dir, "bin", t.Name)); err == nil {
 			return path
 		}

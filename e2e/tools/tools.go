@@ -29,6 +29,8 @@ type Tool struct {
 	conda string
 	// system holds its packages, by package manager.
 	system map[string][]string
+	// unpacked is a Debian package that holds it, and that would start a service if it were installed.
+	unpacked string
 	// release is its maker's download.
 	release *release
 }
