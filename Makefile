@@ -41,8 +41,8 @@ down: ## Stop that testbed and remove .testbed/
 test: tools ## Run every test, end-to-end ones included
 	$(WITH_TOOLS) go test -p $(JOBS) $(TESTFLAGS) $(PACKAGES)
 
-e2e: build ## As root: install the image and the chart on a real kubelet, and go through their life
-	PLINTH_E2E=1 go test -count 1 -timeout 15m -v $(TESTFLAGS) ./e2e/cluster
+e2e: build ## As root: take a release through its life on a real kubelet, and attest a Secure Boot guest
+	PLINTH_E2E=1 go test -count 1 -p 1 -timeout 15m -v $(TESTFLAGS) ./e2e/cluster ./e2e/guest
 
 image: build ## Build the Dockerfile into an OCI archive in dist/, with no Docker engine
 	$(TESTBED) tools --link bin/tools buildah

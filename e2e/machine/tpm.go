@@ -28,6 +28,9 @@ const (
 // connect for each command.
 func (m *Machine) Socket() string { return filepath.Join(m.shortDir, socketFile) }
 
+// TPMState returns the folder in which swtpm keeps the TPM. While the machine is off, another swtpm may use it.
+func (m *Machine) TPMState() string { return filepath.Join(m.Dir, stateDir) }
+
 func (m *Machine) startTPM(ctx context.Context) error {
 	program, err := tools.Swtpm.Path(ctx)
 	if err != nil {
