@@ -78,12 +78,14 @@ func breakThings(t *testing.T, bed *testbed.Test) []string {
 	bed.Apply(vault.Manifest())
 	bed.MustPlinth("unseal", "wrap", vaultpods.Name, "-n", "vault", "--node", "node-1")
 
+	bed.Apply(`{apiVersion: plinth.dev/v1alpha1, kind: Addon, metadata: {name: waiting}, spec: {catalog: multus, dependsOn: [absent]}}`)
+
 	bed.Patch(testbed.PolicyName, &v1alpha1.TrustPolicy{}, "spec: {quarantine: true}")
 	bed.Must(bed.Node("node-2").Machine.Extend(4, [32]byte{1}))
 	bed.WaitVerdict("node-2", v1alpha1.Untrusted)
 	bed.Must(bed.Node("node-3").Reboot(t.Context(), sampleboot.NoEventLog))
 	return []string{
-		"PlinthVaultFewHolders", "PlinthNodeUntrusted", "PlinthEvidenceRefused",
+		"PlinthVaultFewHolders", "PlinthAddonNotReady", "PlinthNodeUntrusted", "PlinthEvidenceRefused",
 		"PlinthEvictionsBlocked", "PlinthQuarantineIncomplete", "PlinthAgentProblem",
 	}
 }

@@ -283,6 +283,21 @@ tests:
               summary: Pods on a quarantined node can still reach others.
               description: "Nodes whose isolation is Partial: 1."
       - {alertname: PlinthQuarantineIncomplete, eval_time: 110m}
+  - name: "PlinthAddonNotReady: other conditions do not count"
+    interval: 1m
+    input_series:
+      - {series: 'plinth_addon_condition{addon="multus", condition="Ready"}', values: 1x9 0x79 1x30}
+      - {series: 'plinth_addon_condition{addon="multus", condition="Stalled"}', values: 0x120}
+    alert_rule_test:
+      - {alertname: PlinthAddonNotReady, eval_time: 24m}
+      - alertname: PlinthAddonNotReady
+        eval_time: 25m
+        exp_alerts:
+          - exp_labels: {severity: warning, addon: multus}
+            exp_annotations:
+              summary: An addon is not ready.
+              description: "The Addon multus is not Ready."
+      - {alertname: PlinthAddonNotReady, eval_time: 110m}
   - name: "PlinthMemberUnknown: members that report do not count"
     interval: 1m
     input_series:

@@ -136,6 +136,13 @@ groups:
         annotations:
           summary: Pods on a quarantined node can still reach others.
           description: "Nodes whose isolation is {{ $labels.isolation }}: {{ $value }}."
+      - alert: PlinthAddonNotReady
+        expr: max by (addon) (plinth_addon_condition{condition="Ready"}) == 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: An addon is not ready.
+          description: "The Addon {{ $labels.addon }} is not Ready."
       - alert: PlinthMemberUnknown
         expr: max by (state) (plinth_member_clusters{state=~"unreachable|unknown"}) > 0
         for: 10m
