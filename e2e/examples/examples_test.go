@@ -2,6 +2,7 @@
 package examples
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"maps"
@@ -87,27 +88,27 @@ var (
 )
 
 // examples returns the objects of Plinth's kinds in a page's YAML blocks and here-documents. Two sorts of
-// fragment vary the object before them: a lone spec replaces its spec, and indented fields those of its spec.
+// fragment vary the page's first object: a lone spec replaces its spec, and indented fields those of its spec.
 func examples(page string) (objects []*unstructured.Unstructured, err error) {
-	var last *unstructured.Unstructured
+	var first *unstructured.Unstructured
 	for _, match := range block.FindAllStringSubmatch(page, -1) {
 		if match[1] == "" && !strings.Contains(match[2], "kind:") {
 			continue
 		}
 		for _, document := range separator.Split(match[1]+match[2], -1) {
 			object := &unstructured.Unstructured{}
-			if err := yaml.UnmarshalStrict([]byte(document), &object.Object); err != nil {
+			if err := yaml.Unmarshal([]byte(document), &object.Object); err != nil {
 				return nil, fmt.Errorf("%w:\n%s", err, document)
 			}
 			switch kind := object.GetKind(); {
 			case controlplane.Scheme.Recognizes(v1alpha1.GroupVersion.WithKind(kind)) || strings.HasPrefix(object.GetAPIVersion(), v1alpha1.GroupVersion.Group):
-				last = object.DeepCopy()
-			case kind != "" || last == nil:
+				first = cmp.Or(first, object)
+			case kind != "" || first == nil:
 				continue
 			case len(object.Object) == 1 && object.Object["spec"] != nil:
-				object = vary(last, object.Object, nil)
+				object = vary(first, object.Object, nil)
 			case strings.HasPrefix(document, " "):
-				object = vary(last, nil, object.Object)
+				object = vary(first, nil, object.Object)
 			default:
 				continue
 			}
