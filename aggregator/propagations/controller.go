@@ -44,7 +44,10 @@ type key struct {
 	direction            v1alpha1.Direction
 }
 
-func (k key) String() string { return fmt.Sprintf("%s, %s %s", k.propagation, k.direction, k.cluster) }
+// MarshalText names the target in the log.
+func (k key) MarshalText() ([]byte, error) {
+	return fmt.Appendf(nil, "%s, %s %s", k.propagation, k.direction, k.cluster), nil
+}
 
 type controller struct {
 	mgr     manager.Manager

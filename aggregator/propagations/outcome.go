@@ -116,8 +116,10 @@ func (p *pass) finish(ctx context.Context, to *apply.Cluster, result *apply.Resu
 		o.Failure = cmp.Or(p.describeFailure(o.Failure, fault), describeWait(result))
 	}
 	o.Ready = o.Ready && o.Failure == "" && p.wanted && p.decision.Open && p.copies != nil
-	if !p.wanted && len(p.placement.Kinds) == 0 {
-		p.owner.loop.Enqueue(p.key) // That pass drops the target.
+	// One more pass takes emptied kinds off the record, and then drops the target. No event brings it after a
+	// copy was orphaned, or found gone.
+	if result.Settled() && (!p.wanted || p.decision.Withdraw && len(p.placement.Kinds) > 0) {
+		p.owner.loop.Enqueue(p.key)
 	}
 	if p.retry {
 		fault = cmp.Or(fault, errors.New(o.Failure))
