@@ -135,7 +135,7 @@ func (m *Member) probe(ctx context.Context) (time.Duration, error) {
 	seen.kubeconfig = link.kubeconfig
 	switch err := link.look(m.prober.Kick); {
 	case link.life.Err() != nil:
-		return eagerInterval, nil
+		return eagerInterval, nil //nolint:nilerr // The link was ended on purpose, and the next probe makes another.
 	case err == nil:
 		seen.link, seen.version, seen.trust = link, link.version, link.Trust()
 		if seen.trust.Nodes == nil && time.Since(link.began) < 2*probeInterval {

@@ -75,7 +75,7 @@ func (p *pass) carry(ctx context.Context, c *carried, source *propagation.Source
 	if body != nil {
 		if p.permit() != nil || !c.writes.Allow() || !p.inflow.AllowN(time.Now(), len(body)) {
 			p.owner.loop.EnqueueAfter(p.key, statusInterval)
-			return nil
+			return nil //nolint:nilerr // It is put off, which is no failure.
 		}
 		switch after, err := p.hub.Patch(ctx, onHub, apply.Patch{Subresource: "status", Manager: manager, Type: types.JSONPatchType, Body: body}); {
 		case err == nil:
