@@ -50,12 +50,17 @@ func TestTrustDecidesWhereAnAddonRuns(t *testing.T) {
 	r.Must(joiner.Agent.Start(t.Context()))
 	r.waitOn("node-1", "node-2", "node-3")
 
+	// Neither a suspension nor a refused edit stands in the way of a withdrawal.
+	r.put(chart, tolerant, "suspend: true")
+	r.wait("Suspended", "")
 	r.Must(joiner.RebootWithoutAgent(t.Context(), sampleboot.Good))
 	r.WaitVerdict("node-3", v1alpha1.Pending)
 	r.staysOn("Pending to withdraw nothing", "node-1", "node-2", "node-3")
 	r.Must(joiner.Reboot(t.Context(), sampleboot.CmdlineChanged))
 	r.waitOn("node-1", "node-2")
 
+	r.put("catalog: ovs")
+	r.wait("Unsafe", "")
 	r.Must(r.Node("node-2").Machine.Extend(8, [32]byte{1}))
 	r.WaitReport("node-2", "no slot", func(s *v1alpha1.NodeReportStatus) bool {
 		return s.Enforcement.Withdrawal == v1alpha1.WithdrawalOverBudget
@@ -66,7 +71,7 @@ func TestTrustDecidesWhereAnAddonRuns(t *testing.T) {
 	everywhere.Must(everywhere.runsOn("node-1", "node-2", "node-3"))
 	r.Must(r.Node("node-2").Reboot(t.Context(), sampleboot.Good))
 	r.waitOn("node-1", "node-2", "node-3")
-	r.wait("Running", "")
+	r.install(chart, tolerant, "nodes: {requireTrusted: true}")
 
 	// CD6. The DaemonSet still wants a pod there, since it tolerates everything.
 	r.play(func(pod *corev1.Pod, play *kubelet.Play) {

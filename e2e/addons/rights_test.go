@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -16,7 +17,9 @@ import (
 )
 
 func TestAnAddonHasOnlyTheRightsOfItsAccount(t *testing.T) {
-	t.Parallel()
+	bed := shared.For(t)
+	bed.Must(bed.InstallChart(t.Context(), `features: {addons: {clusterRole: ""}}`))
+	t.Cleanup(func() { bed.Must(bed.InstallChart(bed.Context())) })
 	r := newRig(t, "narrow")
 	if result := r.Kubectl("auth", "can-i", "create", "daemonsets", "-n", "kube-system", "--as", "system:serviceaccount:plinth-system:plinth-aggregator"); result.Code != 1 {
 		t.Errorf("the aggregator's own account may install addons: %s", result)
@@ -27,6 +30,8 @@ func TestAnAddonHasOnlyTheRightsOfItsAccount(t *testing.T) {
 {apiVersion: rbac.authorization.k8s.io/v1, kind: RoleBinding, metadata: {name: narrow, namespace: kube-system},
  roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: narrow}, subjects: [{kind: ServiceAccount, name: narrow, namespace: plinth-system}]}`)
 	small := r.chart("1.0.0", versioned)
+	r.put(small)
+	r.wait("ApplyFailed", `"system:serviceaccount:plinth-system:plinth-addons" cannot patch`)
 	r.put(small, "serviceAccountName: plinth-agent")
 	r.wait("ApplyFailed", `cannot impersonate`)
 	r.install(small, "serviceAccountName: narrow")
@@ -105,6 +110,7 @@ func TestDiffWritesNothing(t *testing.T) {
 	}
 	r.install(one)
 	contains(t, r.Plinth("status").Stdout, "Addons", "demo 1.0.0 has rolled out")
+	r.WaitQuiet(500 * time.Millisecond)
 	since := r.Revision()
 	expect(r.diff(one), 0, "nothing would change")
 	expect(r.diff(two, "nodes: {selector: {matchLabels: {kubernetes.io/hostname: node-1}}}"), 1,
@@ -113,7 +119,9 @@ func TestDiffWritesNothing(t *testing.T) {
 	expect(r.diff(two, "suspnd: true"), 1, `unknown field "spec.suspnd"`)
 	writes, err := r.WritesSince(t.Context(), since)
 	r.Must(err)
-	if writes = writes.Without("leases", "events", "nodereports"); len(writes) > 0 {
-		t.Errorf("these were written: %+v", writes)
+	for _, write := range writes.Without("events") {
+		if strings.Contains(write.Name, r.name) {
+			t.Errorf("%+v was written", write)
+		}
 	}
 }

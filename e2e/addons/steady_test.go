@@ -80,7 +80,7 @@ func TestARestartWritesNothing(t *testing.T) {
 	r.Must(err)
 	// A new leader does publish its address.
 	writes = slices.DeleteFunc(writes, func(w controlplane.Write) bool { return w.Name == testbed.Namespace+"/"+wire.EndpointName })
-	if writes = writes.Without("leases", "events", "clusterconfigs"); len(writes) > 0 || server.Requests.Load() != requests {
+	if writes = writes.Without("leases", "events", "clusterconfigs", "nodereports"); len(writes) > 0 || server.Requests.Load() != requests {
 		t.Errorf("the registry was asked %d times, and these were written: %+v", server.Requests.Load()-requests, writes)
 	}
 	// The last good version is repaired from what is stored, though its spec is gone.

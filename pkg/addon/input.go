@@ -115,7 +115,8 @@ func Gather(ctx context.Context, store Store, addon *v1alpha1.Addon, taints mark
 }
 
 func readValues(ctx context.Context, store Store, source v1alpha1.ValuesSource) (file chart.ValuesFile, err error) {
-	holder, found := "Secret "+source.Secret, false
+	var found bool
+	holder := "Secret " + source.Secret
 	if source.Secret != "" {
 		secret, err := store.Secret(ctx, source.Secret)
 		if err != nil {
