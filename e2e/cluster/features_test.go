@@ -1,9 +1,11 @@
 package cluster_test
 
 import (
+	"crypto/sha256"
 	"debug/elf"
 	"errors"
 	"fmt"
+	"os"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
@@ -84,4 +86,31 @@ func (s *story) loaderOf(program string) string {
 	path, err := section.Data()
 	s.must(err)
 	return strings.TrimRight(string(path), "\x00")
+}
+
+const addonTemplate = `
+apiVersion: apps/v1
+kind: DaemonSet
+metadata: {name: {{ .Release.Name }}}
+spec:
+  selector: {matchLabels: {app: sleeper}}
+  template:
+    metadata: {labels: {app: sleeper}}
+    spec: {terminationGracePeriodSeconds: 1, containers: [{name: main, image: "` + busybox + `"}]}
+`
+
+func (s *story) addon() {
+	s.write("/run/chart/Chart.yaml", "{apiVersion: v2, name: sleeper, version: 1.0.0}")
+	s.write("/run/chart/templates/sleeper.yaml", addonTemplate)
+	s.run("helm", "package", "/run/chart", "--destination=/run")
+	const archive = "/run/sleeper-1.0.0.tgz"
+	s.run("kubectl", "create", "configmap", "sleeper", "--namespace", namespace, "--from-file", archive)
+	content, err := os.ReadFile(archive)
+	s.must(err)
+	s.apply(fmt.Sprintf(`
+apiVersion: plinth.dev/v1alpha1
+kind: Addon
+metadata: {name: sleeper}
+spec: {chart: {configMap: sleeper, digest: "sha256:%x"}, nodes: {requireTrusted: true}}`, sha256.Sum256(content)))
+	s.addonPod = s.awaitPod("sleeper", corev1.PodRunning).UID
 }

@@ -13,10 +13,13 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"plinth.dev/plinth/e2e/machine"
+	"plinth.dev/plinth/pkg/addon"
 	"plinth.dev/plinth/pkg/api/v1alpha1"
+	"plinth.dev/plinth/pkg/apply"
 	"plinth.dev/plinth/pkg/marks"
 	"plinth.dev/plinth/pkg/reason"
 	"plinth.dev/plinth/pkg/sampleboot"
@@ -26,7 +29,8 @@ import (
 // story is one release's life. Each step starts where the last ended.
 type story struct {
 	*cluster
-	machine *machine.Machine
+	machine  *machine.Machine
+	addonPod types.UID
 }
 
 func TestFromInstallToUninstall(t *testing.T) {
@@ -42,6 +46,7 @@ func TestFromInstallToUninstall(t *testing.T) {
 	s.step("Vault is unsealed", s.vault)
 	s.step("tampering evicts a workload", s.tamper)
 	s.step("a good boot restores the node", s.reboot)
+	s.step("an addon's pod runs", s.addon)
 	s.step("an upgrade changes no marks", s.upgrade)
 	s.step("an uninstall leaves nothing in the way", s.remove)
 	s.step("a trial needs no TPM", s.trial)
@@ -107,6 +112,7 @@ func (s *story) trust() {
 agent: {tpm: {path: /run/machine/tpm.sock}, securityfs: /run/machine/securityfs}
 features:
   vault: {enabled: true, namespaces: [default]}
+  addons: {enabled: true}
   networkBaselines: {enabled: true}
   propagation: {enabled: true, namespaces: [default]}
 `)
@@ -218,23 +224,27 @@ spec: {resources: [{apiVersion: v1, kind: ConfigMap, namespace: default, name: s
 	s.uninstall()
 
 	s.must(stays())
-	for _, name := range []string{node, "silent"} {
-		if left := marksOf(s.node(name)); len(left) > 0 {
+	if s.awaitPod("sleeper", corev1.PodRunning).UID != s.addonPod {
+		s.t.Error("the upgrade or the uninstall replaced the addon's pod")
+	}
+	for name, kept := range map[string][]string{node: {addon.Label("sleeper") + "=" + addon.Granted}, "silent": nil} {
+		if left := marksOf(s.node(name)); !slices.Equal(left, kept) {
 			s.t.Errorf("%s still has %v", name, left)
 		}
 	}
 	s.expect(fmt.Sprint(s.node("silent").Spec.Taints), "theirs")
 	kinds := "validatingwebhookconfigurations,mutatingwebhookconfigurations,validatingadmissionpolicies,validatingadmissionpolicybindings," +
 		"clusterroles,clusterrolebindings,roles,rolebindings,serviceaccounts,secrets,configmaps,leases,jobs,deployments,daemonsets"
-	for name := range strings.Lines(s.run("kubectl", "get", kinds, "--all-namespaces", "-o", "name")) {
+	for name := range strings.Lines(s.run("kubectl", "get", kinds, "--all-namespaces", "--selector=!"+apply.Label, "-o", "name")) {
 		// The copies in member clusters stay, and plinth-hub has the identity that they are marked with.
 		if strings.Contains(name, "/plinth") && name != "configmap/plinth-hub\n" {
 			s.t.Errorf("this is left: %s", name)
 		}
 	}
 	// A finalizer would hold these up.
-	s.run("kubectl", "delete", "--timeout=1m", "networkbaseline/deny", "propagation/config", "configmap/shared", "trustpolicy/workers", "node/silent")
-	s.expect(s.run("plinth", "cleanup", "--yes", "--delete", "enrollments"), "Unmarked 0 nodes")
+	s.run("kubectl", "delete", "--timeout=1m", "addon/sleeper", "networkbaseline/deny", "propagation/config", "configmap/shared", "trustpolicy/workers", "node/silent")
+	s.run("kubectl", "delete", "daemonset/sleeper", "--namespace=kube-system")
+	s.expect(s.run("plinth", "cleanup", "--yes", "--delete", "enrollments"), "Unmarked 1 node,")
 }
 
 func (s *story) trial() {
