@@ -85,7 +85,7 @@ var (
 	}
 
 	// These make a node. Debian's containerd comes without CNI plugins, which print no version.
-	Containerd = debian("containerd", "--version", ` v?(1\.[67]|2\.\d+)\.`, "containerd", "runc", "containernetworking-plugins", "nftables", "busybox-static", "iproute2")
+	Containerd = debian("containerd", "--version", ` v?(1\.[67]|2\.\d+)\.`, "containerd", "runc", "containernetworking-plugins", "nftables", "iptables", "conntrack", "busybox-static", "iproute2")
 	Nft        = debian("nft", "--version", `nftables v[1-9]`, "nftables")
 	IP         = debian("ip", "-V", `iproute2`, "iproute2")
 	Busybox    = debian("busybox", "--help", `BusyBox v`, "busybox-static")
