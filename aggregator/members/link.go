@@ -107,13 +107,16 @@ func (l *Link) look(changed func()) error {
 	if config.Status.Aggregator.Namespace == "" {
 		return l.miss(kube.ErrNotInstalled)
 	}
+	// The namespace is Plinth's whether or not its Lease can be read.
+	l.mu.Lock()
+	l.namespace = config.Status.Aggregator.Namespace
+	l.mu.Unlock()
 	lease, err := l.api.CoordinationV1().Leases(config.Status.Aggregator.Namespace).Get(ctx, wire.EndpointName, metav1.GetOptions{})
 	if err != nil {
 		return l.miss(err)
 	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.namespace = config.Status.Aggregator.Namespace
 	l.witness.Saw(began, lease, config.Status.Census)
 	return nil
 }

@@ -157,6 +157,7 @@ features:
     # The namespaces whose objects may travel. "*" means all, and cluster-scoped objects too.
     namespaces: []
     # The kinds that may go to member clusters. Plinth may read them, and write their finalizers and status.
+    # Here and in pull, a wildcard in all namespaces amounts to cluster-admin.
     push:
       - {apiGroups: [""], resources: [configmaps, secrets]}
     # The kinds that may come from member clusters, in the same form. Plinth may create and delete them.

@@ -10,9 +10,11 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"plinth.dev/plinth/e2e/testbed"
+	"plinth.dev/plinth/pkg/api/v1alpha1"
 	"plinth.dev/plinth/pkg/sampleboot"
 )
 
@@ -230,4 +232,49 @@ func TestAMemberCannotFloodTheHub(t *testing.T) {
 	}
 	f.hub.delete("Propagation $")
 	f.hub.awaitGone("ConfigMap $/big")
+}
+
+func TestAMemberCannotPileUpCopiesOnTheHub(t *testing.T) {
+	t.Parallel()
+	f := newFleet(t, "pile")
+	f.hub.propagate("beta", `resources: [{apiVersion: v1, kind: ConfigMap, namespace: $, selector: {}, direction: Pull}]`)
+	// Each large source becomes a small one that cannot travel, so its copy stays and the selection is small.
+	for i := range 17 {
+		source := &corev1.ConfigMap{
+			ObjectMeta: metav1.ObjectMeta{Namespace: "pile", Name: fmt.Sprint("big-", i)}, Data: map[string]string{"k": strings.Repeat("x", 1000<<10)},
+		}
+		f.beta.Must(f.beta.Client.Create(t.Context(), source))
+		f.hub.Eventually("the copy", func() error {
+			return f.hub.Client.Get(t.Context(), client.ObjectKeyFromObject(source), &corev1.ConfigMap{})
+		})
+		source.Labels, source.Data = map[string]string{"owner": "helm"}, nil
+		f.beta.Must(f.beta.Client.Update(t.Context(), source))
+	}
+	// The copies are counted after a pass, so it takes one more to stop.
+	f.hub.Eventually("the hub to stop pulling", func() error {
+		f.beta.patch("ConfigMap $/big-0", fmt.Sprintf(`{data: {k: "%d"}}`, time.Now().UnixNano()))
+		return f.hub.holds("Propagation $", "cannot be brought up to date")
+	})
+	f.beta.apply(`{kind: ConfigMap, metadata: {namespace: $, name: more}}`)
+	f.hub.awhile(func() error { return f.hub.lacks("ConfigMap $/more") })
+	f.beta.delete("ConfigMap $/big-0")
+	f.hub.await("ConfigMap $/more")
+	f.hub.delete("Propagation $")
+	f.hub.awaitGone("Propagation $")
+}
+
+// It is not parallel, since it stops a member's aggregator.
+func TestNothingTravelsToAMembersPlinthUnderAnotherName(t *testing.T) {
+	f := newFleet(t, "elsewhere")
+	f.beta.Aggregator.Kill()
+	defer func() { f.beta.Must(f.beta.Aggregator.Start(t.Context())) }()
+	f.beta.Must(f.beta.Client.Status().Patch(t.Context(), &v1alpha1.ClusterConfig{ObjectMeta: metav1.ObjectMeta{Name: v1alpha1.ClusterConfigName}},
+		client.RawPatch(types.MergePatchType, []byte(`{"status":{"aggregator":{"namespace":"elsewhere"}}}`))))
+	f.hub.await("MemberCluster beta", "Plinth does not run there") // That namespace has no Lease.
+	f.hub.apply(`{kind: ConfigMap, metadata: {namespace: $, name: allowed-files}}`)
+	f.hub.propagate("beta", `resources: [`+configMaps+`]`)
+	f.hub.awaitReady("$", "Failed", "own namespace, elsewhere")
+	f.beta.Must(f.beta.lacks("ConfigMap $/allowed-files"))
+	f.hub.delete("Propagation $")
+	f.hub.awaitGone("Propagation $")
 }
