@@ -24,8 +24,8 @@ import (
 	"plinth.dev/plinth/pkg/marks"
 )
 
-var placements = promauto.With(metrics.Registry).NewCounterVec(prometheus.CounterOpts{
-	Name: "plinth_placements_total", Help: "Pods that require a Trusted node and were allowed onto one, or denied.",
+var podAdmissions = promauto.With(metrics.Registry).NewCounterVec(prometheus.CounterOpts{
+	Name: "plinth_pod_admissions_total", Help: "Pods that require a Trusted node and were allowed onto one, or denied.",
 }, []string{"result"})
 
 // Fleet is what the webhooks ask.
@@ -146,10 +146,10 @@ func place(f Fleet, node string) admission.Response {
 	}
 	s := f.Standing(node)
 	if s.Grants() {
-		placements.WithLabelValues("allowed").Inc()
+		podAdmissions.WithLabelValues("allowed").Inc()
 		return admission.Allowed("")
 	}
-	placements.WithLabelValues("denied").Inc()
+	podAdmissions.WithLabelValues("denied").Inc()
 	why := fmt.Sprintf("is %s (%s)", s.Verdict, s.Reason)
 	if s.Verdict == v1alpha1.Trusted && s.External {
 		why = "is Trusted only on an external verifier's word"
