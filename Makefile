@@ -63,5 +63,6 @@ lint: build ## Run go vet and golangci-lint
 	$(TESTBED) tools --link bin/tools golangci-lint
 	bin/tools/golangci-lint run $(PACKAGES)
 
-generate: ## Derive the deep-copy code and the CRDs from the API types
+generate: ## Derive the deep-copy code, the CRDs and docs/api.md from the API types
 	go tool controller-gen object crd paths=./pkg/api/... output:crd:dir=deploy/plinth/files/crds
+	go test -count 1 ./e2e/apidoc -update

@@ -13,9 +13,6 @@ import (
 var update = flag.Bool("update", false, "write docs/api.md")
 
 func TestPageIsCurrent(t *testing.T) {
-	if !*update {
-		t.Skip("-update writes the page")
-	}
 	const path = "../../docs/api.md"
 	files, err := filepath.Glob("../../deploy/plinth/files/crds/*.yaml")
 	if err != nil || files == nil {
