@@ -25,18 +25,28 @@ func Label(addon string) string { return LabelPrefix + addon }
 
 // Picker decides which nodes have an addon. It is safe for concurrent use.
 type Picker struct {
-	label    string
-	trust    bool
-	selector labels.Selector
-	rules    []*rules.Selection
+	label string
+	trust bool
+	// marked is what nodes.selector asks of the labels that follow from a verdict, and selector is the rest.
+	selector, marked labels.Selector
+	rules            []*rules.Selection
 }
 
 // NewPicker compiles an Addon's nodes.
 func NewPicker(addon string, nodes *v1alpha1.AddonNodes) (p *Picker, err error) {
-	p = &Picker{label: Label(addon), trust: nodes.RequireTrusted, selector: labels.Everything()}
+	p = &Picker{label: Label(addon), trust: nodes.RequireTrusted, selector: labels.Everything(), marked: labels.Everything()}
 	if nodes.Selector != nil {
-		if p.selector, err = nodes.Selector.Compile(); err != nil {
+		selector, err := nodes.Selector.Compile()
+		if err != nil {
 			return nil, fmt.Errorf("nodes.selector: %w", err)
+		}
+		requirements, _ := selector.Requirements()
+		for _, requirement := range requirements {
+			if marks.IsVerdictLabel(requirement.Key()) {
+				p.marked = p.marked.Add(requirement)
+			} else {
+				p.selector = p.selector.Add(requirement)
+			}
 		}
 	}
 	for i, source := range nodes.Rules {
@@ -54,7 +64,9 @@ func (p *Picker) NeedsTrust() bool { return p.trust }
 
 // Gated reports whether the DaemonSets require the label. If not, they reach new nodes with the aggregator down.
 // Nodes get the label all the same, so that a requirement can be added without a gap.
-func (p *Picker) Gated() bool { return p.trust || !p.selector.Empty() || p.rules != nil }
+func (p *Picker) Gated() bool {
+	return p.trust || !p.selector.Empty() || !p.marked.Empty() || p.rules != nil
+}
 
 // Node is what is known of a node.
 type Node struct {
@@ -74,13 +86,14 @@ type Decision struct{ Value, Why string }
 
 // Decide gives a node the addon on proof that it qualifies, and takes it away only on proof that it does not.
 func (p *Picker) Decide(n *Node) Decision {
+	const unselected = "its labels do not match nodes.selector"
 	held, verdict := n.Labels[p.label], n.Report.Verdict
 	if n.Verdict != verdict || verdict == "" {
 		verdict = v1alpha1.Pending
 	}
 	withdrawal := n.Report.Enforcement.Withdrawal
 	if !p.selector.Matches(labels.Set(n.Labels)) {
-		return Decision{"", "its labels do not match nodes.selector"}
+		return Decision{"", unselected}
 	}
 	if p.trust && withdrawal == v1alpha1.WithdrawalActive {
 		return Decision{"", "it is Untrusted"}
@@ -91,7 +104,11 @@ func (p *Picker) Decide(n *Node) Decision {
 	unmet := p.check(n, verdict)
 	// What a node says between a reboot and its verdict, or of itself while it is Untrusted, costs it nothing.
 	believed := verdict == v1alpha1.Trusted || verdict == v1alpha1.Unmanaged || withdrawal == v1alpha1.WithdrawalActive
+	marked := p.marked.Matches(labels.Set(n.Labels))
 	switch {
+	// Those labels all go with trust, and come back a moment after it.
+	case !marked && believed && (verdict != v1alpha1.Trusted || n.Labels[marks.Trusted] == "true"):
+		return Decision{"", unselected}
 	case unmet != nil && !errors.Is(unmet, rules.ErrUnknown) && believed:
 		return Decision{"", unmet.Error()}
 	case p.trust && verdict == v1alpha1.Untrusted && held != "":
@@ -100,6 +117,8 @@ func (p *Picker) Decide(n *Node) Decision {
 		return Decision{held, fmt.Sprintf("it is %s, so it neither gains nor loses", verdict)}
 	case p.trust && !n.Grants:
 		return Decision{held, "a grant needs a recent quote of its own TPM"}
+	case !marked:
+		return Decision{held, "nodes.selector reads labels that follow from a verdict, so it neither gains nor loses for now"}
 	case unmet != nil:
 		return Decision{held, unmet.Error()}
 	case p.trust:

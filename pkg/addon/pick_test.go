@@ -7,6 +7,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"plinth.dev/plinth/pkg/api/v1alpha1"
+	"plinth.dev/plinth/pkg/marks"
 )
 
 func TestDecide(t *testing.T) {
@@ -77,6 +78,34 @@ func TestDecide(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
+		if got := picker.Decide(node); got.Value != c.want {
+			t.Errorf("%+v: got %+v", c, got)
+		}
+	}
+}
+
+func TestASelectorOnVerdictLabelsKeepsToTheBudget(t *testing.T) {
+	const zone = marks.TagPrefix + "zone"
+	picker, err := NewPicker("it", &v1alpha1.AddonNodes{Selector: &v1alpha1.Selector{MatchLabels: map[string]v1alpha1.LabelValue{zone: "a"}}})
+	if err != nil || !picker.Gated() {
+		t.Fatalf("got %+v, %v", picker, err)
+	}
+	for _, c := range []struct{ report, trusted, zone, held, want string }{
+		{report: "verdict: Trusted", trusted: "true", zone: "a", want: Selected},
+		{report: "verdict: Trusted", trusted: "true", zone: "b", held: Selected},
+		{report: "verdict: Trusted", held: Selected, want: Selected}, // Its marks are on their way.
+		{report: "verdict: Pending"},
+		{report: "verdict: Pending", held: Selected, want: Selected},
+		{report: "verdict: Stale", held: Selected, want: Selected},
+		{report: "verdict: Untrusted, enforcement: {withdrawal: OverBudget}", trusted: "false", held: Selected, want: Selected},
+		{report: "verdict: Untrusted, enforcement: {withdrawal: Active}", trusted: "false", held: Selected},
+		{report: "verdict: Unmanaged", held: Selected},
+	} {
+		node := &Node{Labels: map[string]string{Label("it"): c.held, marks.Trusted: c.trusted, zone: c.zone}}
+		if err := yaml.UnmarshalStrict([]byte("{"+c.report+"}"), &node.Report); err != nil {
+			t.Fatal(err)
+		}
+		node.Verdict = node.Report.Verdict
 		if got := picker.Decide(node); got.Value != c.want {
 			t.Errorf("%+v: got %+v", c, got)
 		}
