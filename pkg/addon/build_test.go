@@ -113,6 +113,19 @@ func TestRefusesWhatCannotBeKept(t *testing.T) {
 	}
 }
 
+func TestWhatHoldsDataIsKept(t *testing.T) {
+	for fields, want := range map[string]bool{
+		"kind: Secret": false, "kind: Namespace": true, "kind: PersistentVolumeClaim": true, "kind: PersistentVolume": true,
+		"kind: Secret, metadata: {annotations: {helm.sh/resource-policy: keep}}":    true,
+		"kind: Secret, metadata: {annotations: {helm.sh/resource-policy: 'Keep '}}": true,
+	} {
+		object := &unstructured.Unstructured{}
+		if err := yaml.Unmarshal([]byte("{apiVersion: v1, "+fields+"}"), &object.Object); err != nil || kept(object) != want {
+			t.Errorf("%s: kept is %t, %v", fields, kept(object), err)
+		}
+	}
+}
+
 func TestADowngradeMustBeAskedFor(t *testing.T) {
 	running := charted("1.10.0", account).mustBuild(t, "", nil)
 	charted("1.10.0+again", account).mustBuild(t, "", running)

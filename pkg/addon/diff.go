@@ -206,7 +206,7 @@ func changedFields(change apply.Change, private chart.Private) (fields []Field) 
 	if change.Before == nil || change.After == nil {
 		return nil
 	}
-	before, after := flatten(change.Before), flatten(change.After)
+	before, after := flatten(change.Before.Unstructured().Object), flatten(change.After.Unstructured().Object)
 	all := maps.Clone(before)
 	maps.Copy(all, after)
 	show := func(value string) string {
@@ -224,7 +224,7 @@ func changedFields(change apply.Change, private chart.Private) (fields []Field) 
 }
 
 // flatten returns the JSON of each plain field by its path, without what the API server and the applier keep.
-func flatten(live *apply.Live) map[string]string {
+func flatten(object map[string]any) map[string]string {
 	flat := map[string]string{}
 	var walk func(path string, value any)
 	walk = func(path string, value any) {
@@ -236,9 +236,14 @@ func flatten(live *apply.Live) map[string]string {
 				}
 			}
 		case []any:
+			seen := map[string]int{}
 			for i, item := range value {
 				fields, _ := item.(map[string]any)
 				name, _ := fields["name"].(string)
+				// One volume can be mounted twice.
+				if seen[name]++; name != "" && seen[name] > 1 {
+					name = fmt.Sprintf("%s#%d", name, seen[name])
+				}
 				walk(fmt.Sprintf("%s[%s]", path, cmp.Or(name, fmt.Sprint(i))), item)
 			}
 		case nil:
@@ -250,7 +255,6 @@ func flatten(live *apply.Live) map[string]string {
 			flat[path] = strings.TrimSpace(data.String())
 		}
 	}
-	object := live.Unstructured().Object
 	metadata, _ := object["metadata"].(map[string]any)
 	object["metadata"], object["status"] = map[string]any{"labels": metadata["labels"], "annotations": metadata["annotations"]}, nil
 	walk("", object)

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -97,7 +98,7 @@ func (r *Release) add(source *unstructured.Unstructured) (*apply.Object, error) 
 		return nil, err
 	}
 	object, err := apply.NewObject(Owner(r.Input.Name), source, apply.Handling{
-		Stage: stage(kind), Keep: holdsData(kind) || annotations["helm.sh/resource-policy"] == "keep",
+		Stage: stage(kind), Keep: kept(source),
 		Recreate: kind == jobKind || kind == podKind,
 	})
 	if cleanup {
@@ -106,6 +107,12 @@ func (r *Release) add(source *unstructured.Unstructured) (*apply.Object, error) 
 		r.Objects, r.OnNodes = append(r.Objects, object), r.OnNodes || kind == DaemonSetKind
 	}
 	return object, err
+}
+
+// kept reports whether an object outlasts the addon. It reads the annotation as helm uninstall does.
+func kept(object *unstructured.Unstructured) bool {
+	policy := strings.TrimSpace(object.GetAnnotations()["helm.sh/resource-policy"])
+	return holdsData(object.GroupVersionKind().GroupKind()) || strings.EqualFold(policy, "keep")
 }
 
 // Due reports whether a certificate must be replaced.
