@@ -21,6 +21,8 @@ const (
 	// MaxRendered and MaxObjects bound what a chart renders to.
 	MaxRendered = 32 << 20
 	MaxObjects  = 2000
+	// MaxGenerated bounds the Generated of one rendering, used or not.
+	MaxGenerated = 2 << 20
 	// MaxTime and MaxMemory bound one rendering.
 	MaxTime   = 20 * time.Second
 	MaxMemory = 512 << 20

@@ -12,6 +12,7 @@ import (
 	"io"
 	"net/http"
 	"net/url"
+	"regexp"
 	"strings"
 	"time"
 
@@ -57,11 +58,20 @@ func Fetch(ctx context.Context, source *v1alpha1.ChartSource, access Access) ([]
 	client := &http.Client{Transport: guarded{transport, access.Password != ""}}
 	ctx, cancel := context.WithTimeout(ctx, fetchTimeout)
 	defer cancel()
+	get := download
 	if source.OCI != "" {
-		return pull(ctx, client, source, access)
+		get = pull
 	}
-	return download(ctx, client, source, access)
+	archive, err := get(ctx, client, source, access)
+	if err != nil && query.MatchString(err.Error()) {
+		return nil, errors.New(query.ReplaceAllString(err.Error(), "$1"))
+	}
+	return archive, err
 }
+
+// query matches a URL up to the end of its query. Registries redirect to signed URLs, with which any reader of
+// the error could get the chart, and which would make each retry's error a new one.
+var query = regexp.MustCompile(`(https?://[^\s"?]*)\?[^\s"]*`)
 
 // guarded keeps a password, and tokens got with it, off connections without TLS, redirects included.
 type guarded struct {

@@ -78,3 +78,19 @@ func TestPasswordGoesOnlyToTheRepositoryOverTLS(t *testing.T) {
 		t.Errorf("got %v", err)
 	}
 }
+
+func TestErrorsShowNoSignedURL(t *testing.T) {
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.URL.Path == "/bucket" {
+			panic(http.ErrAbortHandler)
+		}
+		http.Redirect(w, r, "/bucket?Signature=hunter2", http.StatusTemporaryRedirect)
+	}))
+	defer server.Close()
+	for _, source := range []v1alpha1.ChartSource{{Repository: server.URL}, {OCI: "oci://" + server.Listener.Addr().String() + "/demo", PlainHTTP: true}} {
+		source.Digest = chart.Digest(nil)
+		if _, err := chart.Fetch(t.Context(), &source, chart.Access{}); err == nil || !strings.Contains(err.Error(), "/bucket") || strings.Contains(err.Error(), "hunter2") {
+			t.Errorf("got %v", err)
+		}
+	}
+}

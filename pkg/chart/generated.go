@@ -53,6 +53,13 @@ func (g Generated) Renew() (first time.Time) {
 	return first
 }
 
+func (g Generated) size() (n int) {
+	for call, answer := range g {
+		n += len(call) + len(answer.Value)
+	}
+	return n
+}
+
 func (g Generated) values() []any {
 	values := make([]any, 0, len(g))
 	for _, answer := range g {

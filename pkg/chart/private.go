@@ -37,7 +37,8 @@ func (p Private) gather(value any) Private {
 			p = p.gather(item)
 		}
 	case float64:
-		return p.gather(strconv.FormatFloat(value, 'f', -1, 64))
+		// A template prints a number of seven digits or more with an exponent.
+		return p.gather(strconv.FormatFloat(value, 'f', -1, 64)).gather(strconv.FormatFloat(value, 'g', -1, 64))
 	case string:
 		if len(value) < minPrivate {
 			break

@@ -27,6 +27,8 @@ import (
 
 const hookAnnotation = "helm.sh/hook"
 
+var errRendered = fmt.Errorf("it renders to more than the limit of %d MiB", MaxRendered>>20)
+
 // render runs in the worker.
 func render(r *Request) (*Result, error) {
 	c, err := load(r)
@@ -51,6 +53,9 @@ func render(r *Request) (*Result, error) {
 	crds := c.CRDObjects()
 	functions.mark(c)
 	files, err := engine.Engine{CustomTemplateFuncs: functions.all()}.RenderWithContext(context.Background(), c, top)
+	if functions.made.size() > MaxGenerated {
+		return nil, fmt.Errorf("it generates more than the limit of %d MiB of passwords, keys and the like", MaxGenerated>>20)
+	}
 	result.Generated, result.Private = functions.made, private.with(functions.made.values())
 	if functions.refusal != nil {
 		return nil, functions.refusal
@@ -155,14 +160,14 @@ func frozen(c *helm.Chart, top common.Values) map[string]string {
 
 // split returns the objects that helm install would create.
 func split(files map[string]string) (objects []json.RawMessage, err error) {
-	size := 0
+	size, expanded := 0, 0
 	var hooks []string
 	for _, name := range slices.Sorted(maps.Keys(files)) {
 		if path.Base(name) == "NOTES.txt" {
 			continue
 		}
 		if size += len(files[name]); size > MaxRendered {
-			return nil, fmt.Errorf("it renders to more than the limit of %d MiB", MaxRendered>>20)
+			return nil, errRendered
 		}
 		found, err := manifest.Read(strings.NewReader(files[name]))
 		if err != nil {
@@ -175,6 +180,10 @@ func split(files map[string]string) (objects []json.RawMessage, err error) {
 				data, err := json.Marshal(object.Object)
 				if err != nil {
 					return nil, fmt.Errorf("%s: %w", name, err)
+				}
+				// YAML's aliases can multiply a file, and the process that gets the objects has no watchdog.
+				if expanded += len(data); expanded > MaxRendered {
+					return nil, errRendered
 				}
 				objects = append(objects, data)
 			case "test", "test-success", "test-failure": // Only helm test runs these.

@@ -121,6 +121,12 @@ func TestRefusesByName(t *testing.T) {
 	}
 }
 
+func TestWhatLeavesTheWorkerIsBounded(t *testing.T) {
+	aliases := `{{ range until 12 }}` + "\n---\n" + `{kind: A, a: &a {{ repeat 100000 "x" }}, b: [{{ repeat 30 "*a, " }}]}{{ end }}`
+	mustRefuse(t, request(files{"templates/a.yaml": aliases}), "renders to more than the limit of 32 MiB")
+	mustRefuse(t, request(files{"templates/a.yaml": `{{ $_ := randBytes 2000000 }}`}), "generates more than the limit of 2 MiB")
+}
+
 func TestEmptyLookups(t *testing.T) {
 	r := request(files{"templates/a.yaml": configMap("a", `found: "{{ lookup "v1" "Secret" "a" "b" | len }}"`)})
 	r.EmptyLookups = true
@@ -152,6 +158,7 @@ func TestErrorsQuoteNoValue(t *testing.T) {
 	for want, r := range map[string]*chart.Request{
 		"bad: " + chart.Hidden:               request(files{"templates/a.yaml": `{{ fail (print "bad: " .Values.password) }}`}, values),
 		"packed: " + chart.Hidden:            request(files{"templates/a.yaml": `{{ fail (print "packed: " (b64enc .Values.password)) }}`}, values),
+		"pin: " + chart.Hidden:               request(files{"templates/a.yaml": `{{ fail (print "pin: " .Values.pin) }}`}, "pin: 12345678"),
 		"made: " + chart.Hidden:              request(files{"templates/a.yaml": `{{ fail (print "made: " (randAlphaNum 20)) }}`}),
 		"unknown anchor":                     request(files{"templates/a.yaml": `a: *{{ .Values.password }}`}, values),
 		"values.password must match ^x$":     request(files{"values.schema.json": `{"properties": {"password": {"pattern": "^x$"}}}`}, values),
