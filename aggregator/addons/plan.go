@@ -276,7 +276,7 @@ func (p *pass) keep(ctx context.Context) *applier.Pass {
 		set.Spare = apply.Everything
 	case !p.rolledOut:
 		// The old pods need the old version's ConfigMaps and roles until they are replaced.
-		set.Spare = func(live *apply.Live) bool { return addon.Supports(live.Ref.GroupKind) }
+		set.Spare = func(live *apply.Live) bool { return p.release.Supports(live.Ref) }
 		fallthrough
 	default:
 		set.Objects, upkeep = p.release.Objects, errors.Join(upkeep, p.makeNamespace(ctx, p.release))

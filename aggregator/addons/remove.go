@@ -27,12 +27,12 @@ func (p *pass) remove() *applier.Pass {
 		step.Set.Spare, step.Done = apply.Everything, p.abandoned
 	case cleans && !p.stopped:
 		step.Set.Spare = func(live *apply.Live) bool {
-			return addon.Supports(live.Ref.GroupKind) || p.release.IsCleanup(live.Ref)
+			return p.release.Supports(live.Ref) || p.release.IsCleanup(live.Ref)
 		}
 		step.Done = p.stopping
 	case cleans && p.object.Status.CleanupDue:
 		for _, object := range p.release.Objects {
-			if addon.Supports(object.Ref().GroupKind) {
+			if p.release.Supports(object.Ref()) {
 				step.Set.Objects = append(step.Set.Objects, object)
 			}
 		}

@@ -70,7 +70,14 @@ func TestTheExamplesInstall(t *testing.T) {
 			return bed.ClientFor(bed.TokenConfig(token)).Status().Patch(t.Context(), node, client.RawPatch(types.MergePatchType, []byte(patch)), client.DryRunAll)
 		}
 		const bridge = `{"status": {"capacity": {"bridge.network.kubevirt.io/br0": "1k"}}}`
-		for node, patch := range map[string]string{pods[1].Spec.NodeName: bridge, pods[0].Spec.NodeName: `{"metadata": {"labels": {"pool": "a"}}}`} {
+		for patch, node := range map[string]string{
+			bridge: pods[1].Spec.NodeName,
+			`{"metadata": {"labels": {"pool": "a"}}}`:         pods[0].Spec.NodeName,
+			`{"metadata": {"annotations": {"pool": "a"}}}`:    pods[0].Spec.NodeName,
+			`{"metadata": {"finalizers": ["example.com/a"]}}`: pods[0].Spec.NodeName,
+			// The garbage collector would delete the Node, and its taints with it.
+			`{"metadata": {"ownerReferences": [{"apiVersion": "v1", "kind": "Node", "name": "gone", "uid": "1"}]}}`: pods[0].Spec.NodeName,
+		} {
 			bed.Eventually("a refusal", func() error {
 				if err := mark(node, patch); !strings.Contains(fmt.Sprint(err), "only its own node") {
 					return errors.Join(err, errors.New("there was none"))

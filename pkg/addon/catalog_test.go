@@ -28,6 +28,24 @@ func podsOf(t *testing.T, r *Release) (pods []corev1.PodSpec) {
 	return pods
 }
 
+// A rooted node can keep its pod from ending, and so its token valid, for as long as it likes.
+func TestAMarkerIsConfinedWhileItHasRights(t *testing.T) {
+	r := site{}.mustBuild(t, "catalog: linux-bridge", nil)
+	var outlasting []string
+	for _, object := range r.Objects {
+		if ref := object.Ref(); ref.Group == admissionGroup && r.Supports(ref) {
+			outlasting = append(outlasting, ref.Kind)
+		}
+	}
+	if !slices.Equal(outlasting, []string{policyKind.Kind, policyBindingKind.Kind}) {
+		t.Errorf("only %v outlast the pods", outlasting)
+	}
+	r = charted("1.0.0", "{apiVersion: "+admissionGroup+"/v1, kind: "+policyBindingKind.Kind+", metadata: {name: a}, spec: {paramRef: {name: a}}}").mustBuild(t, "", nil)
+	if r.Supports(r.Objects[0].Ref()) {
+		t.Error("a binding would outlast its parameters")
+	}
+}
+
 // CD8.
 func TestEveryPodOfTheCatalogueObeysTheSpec(t *testing.T) {
 	for _, name := range catalog.Names() {

@@ -33,6 +33,8 @@ type Release struct {
 
 	// defines holds the kinds of its own CustomResourceDefinitions.
 	defines map[schema.GroupKind]bool
+	// lateBindings names its admission policies' bindings that come after the workloads.
+	lateBindings map[string]bool
 	// stored is the Record as its Secret holds it.
 	stored []byte
 }
@@ -46,7 +48,7 @@ func newRelease(record Record) (r *Release, err error) {
 }
 
 func restore(record Record) (r *Release, err error) {
-	r = &Release{Record: record, Digest: record.Input.Digest(), defines: map[schema.GroupKind]bool{}}
+	r = &Release{Record: record, Digest: record.Input.Digest(), defines: map[schema.GroupKind]bool{}, lateBindings: map[string]bool{}}
 	if len(record.Version) > 128 || len(record.Chart) > 253 {
 		return nil, errors.New("the chart's name may have 253 characters at most, and its version 128")
 	}
@@ -93,12 +95,15 @@ func (r *Release) add(source *unstructured.Unstructured) (*apply.Object, error) 
 		name, _, _ := unstructured.NestedString(source.Object, "spec", "names", "kind")
 		r.defines[schema.GroupKind{Group: group, Kind: name}] = true
 	}
+	if kind == policyBindingKind {
+		r.lateBindings[source.GetName()] = stageOf(source) > stageWorkloads
+	}
 	cleanup := kind == DaemonSetKind && annotations[CleanupAnnotation] == "true"
 	if err := r.place(source, cleanup); err != nil {
 		return nil, err
 	}
 	object, err := apply.NewObject(Owner(r.Input.Name), source, apply.Handling{
-		Stage: stage(kind), Keep: kept(source),
+		Stage: stageOf(source), Keep: kept(source),
 		Recreate: kind == jobKind || kind == podKind,
 	})
 	if cleanup {

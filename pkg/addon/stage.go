@@ -1,20 +1,28 @@
 package addon
 
 import (
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"plinth.dev/plinth/pkg/apply"
 )
 
-const rbacGroup = "rbac.authorization.k8s.io"
+const (
+	rbacGroup      = "rbac.authorization.k8s.io"
+	admissionGroup = "admissionregistration.k8s.io"
+)
 
 // The kinds that get special handling.
 var (
-	DaemonSetKind   = schema.GroupKind{Group: "apps", Kind: "DaemonSet"}
-	deploymentKind  = schema.GroupKind{Group: "apps", Kind: "Deployment"}
-	statefulSetKind = schema.GroupKind{Group: "apps", Kind: "StatefulSet"}
-	jobKind         = schema.GroupKind{Group: "batch", Kind: "Job"}
-	podKind         = schema.GroupKind{Kind: "Pod"}
-	namespaceKind   = schema.GroupKind{Kind: "Namespace"}
-	crdKind         = schema.GroupKind{Group: "apiextensions.k8s.io", Kind: "CustomResourceDefinition"}
+	DaemonSetKind     = schema.GroupKind{Group: "apps", Kind: "DaemonSet"}
+	deploymentKind    = schema.GroupKind{Group: "apps", Kind: "Deployment"}
+	statefulSetKind   = schema.GroupKind{Group: "apps", Kind: "StatefulSet"}
+	jobKind           = schema.GroupKind{Group: "batch", Kind: "Job"}
+	podKind           = schema.GroupKind{Kind: "Pod"}
+	namespaceKind     = schema.GroupKind{Kind: "Namespace"}
+	policyKind        = schema.GroupKind{Group: admissionGroup, Kind: "ValidatingAdmissionPolicy"}
+	policyBindingKind = schema.GroupKind{Group: admissionGroup, Kind: "ValidatingAdmissionPolicyBinding"}
+	crdKind           = schema.GroupKind{Group: "apiextensions.k8s.io", Kind: "CustomResourceDefinition"}
 )
 
 // WorkloadKinds are those that an addon's health is read from.
@@ -53,17 +61,33 @@ func stage(kind schema.GroupKind) int {
 	case podSpecs[kind] != nil:
 		return stageWorkloads
 	}
+	// A policy has no server to wait for, and may confine the pods' rights, so it lasts as long as those do.
+	if kind == policyKind || kind == policyBindingKind {
+		return stageSupport
+	}
 	switch kind.Group {
 	case "", rbacGroup, "policy", "networking.k8s.io", "scheduling.k8s.io", "storage.k8s.io", "node.k8s.io", "security.openshift.io":
 		return stageSupport
-	case "admissionregistration.k8s.io", "apiregistration.k8s.io":
+	case admissionGroup, "apiregistration.k8s.io":
 		return stageWebhooks
 	}
 	return stageResources
 }
 
-// Supports reports whether pods may need an object of this kind for as long as they run.
-func Supports(kind schema.GroupKind) bool { return stage(kind) < stageWorkloads }
+// stageOf puts a policy's binding that has parameters with the webhooks, since it may refuse everything while
+// they are missing.
+func stageOf(object *unstructured.Unstructured) int {
+	kind := object.GroupVersionKind().GroupKind()
+	if parameters, _, _ := unstructured.NestedFieldNoCopy(object.Object, "spec", "paramRef"); kind == policyBindingKind && parameters != nil {
+		return stageWebhooks
+	}
+	return stage(kind)
+}
+
+// Supports reports whether an object must stay for as long as pods run.
+func (r *Release) Supports(ref apply.Ref) bool {
+	return stage(ref.GroupKind) < stageWorkloads && (ref.GroupKind != policyBindingKind || !r.lateBindings[ref.Name])
+}
 
 // holdsData reports whether deleting an object of this kind deletes what users made.
 func holdsData(kind schema.GroupKind) bool {
