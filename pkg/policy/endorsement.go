@@ -59,7 +59,7 @@ func (p *Policy) Accept(e *v1alpha1.Enrollment) (v1alpha1.Acceptance, string) {
 	switch {
 	case proof == nil:
 		return "", "the node has not proved that it holds the TPM of its Enrollment"
-	case softtpm.IsSimulated(proof.AttestationPublic):
+	case softtpm.IsSimulated(e.Name, proof):
 		// Not even an approval makes it the node's own, which would earn it Vault's shares.
 		if terms.simulated {
 			return v1alpha1.AcceptedOnFirstUse, ""

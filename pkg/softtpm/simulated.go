@@ -9,6 +9,7 @@ import (
 	"github.com/google/go-tpm/tpm2"
 
 	"plinth.dev/plinth/pkg/api/v1alpha1"
+	"plinth.dev/plinth/pkg/ekcert"
 )
 
 // Simulated returns the TPM of a trial's node, which has not booted. Its keys follow from the node's
@@ -19,7 +20,7 @@ func Simulated(node string) (t *TPM, err error) {
 	endorsement := tpm2.ECCEKTemplate
 	endorsement.AuthPolicy = tpm2.TPM2BDigest{}
 	endorsement.ObjectAttributes.UserWithAuth, endorsement.ObjectAttributes.NoDA = true, true
-	if t.ek, t.ekPublic, err = publicSecret(endorsement, "endorsement key of "+node); err != nil {
+	if t.ek, t.ekPublic, err = publicSecret(endorsement, endorsementName+node); err != nil {
 		return nil, err
 	}
 	if t.ak, t.akPublic, err = simulatedKey(); err != nil {
@@ -28,10 +29,22 @@ func Simulated(node string) (t *TPM, err error) {
 	return t, t.Boot(nil)
 }
 
-// IsSimulated reports whether an attestation key is the one that all Simulated TPMs share.
-func IsSimulated(attestationPublic []byte) bool {
-	return bytes.Equal(attestationPublic, simulatedPublic())
+// IsSimulated reports whether a node's proof has a key of a Simulated TPM. Either one counts: whoever
+// computes the endorsement key can activate any attestation key with it.
+func IsSimulated(node string, proof *v1alpha1.Proof) bool {
+	if bytes.Equal(proof.AttestationPublic, simulatedPublic()) {
+		return true
+	}
+	key, err := keyNamed(endorsementName + node)
+	if err != nil {
+		// No Simulated TPM can be made for that name.
+		return false
+	}
+	hash, err := ekcert.HashOf(key.Public())
+	return err == nil && hash == proof.EndorsementKey
 }
+
+const endorsementName = "endorsement key of "
 
 var simulatedPublic = sync.OnceValue(func() []byte {
 	_, public, err := simulatedKey()
@@ -45,9 +58,13 @@ func simulatedKey() (*ecdsa.PrivateKey, []byte, error) {
 	return publicSecret(AttestationTemplate, "attestation key")
 }
 
-// publicSecret returns the key whose private part is the hash of its name.
+// keyNamed returns the key whose private part is the hash of its name.
+func keyNamed(name string) (*ecdsa.PrivateKey, error) {
+	return ecdsa.ParseRawPrivateKey(elliptic.P256(), sum([]byte("plinth.dev simulated "+name)))
+}
+
 func publicSecret(template tpm2.TPMTPublic, name string) (*ecdsa.PrivateKey, []byte, error) {
-	key, err := ecdsa.ParseRawPrivateKey(elliptic.P256(), sum([]byte("plinth.dev simulated "+name)))
+	key, err := keyNamed(name)
 	if err != nil {
 		return nil, nil, err
 	}

@@ -12,6 +12,7 @@ import (
 	"plinth.dev/plinth/pkg/api/v1alpha1"
 	"plinth.dev/plinth/pkg/ekcert"
 	"plinth.dev/plinth/pkg/reason"
+	"plinth.dev/plinth/pkg/softtpm"
 	"plinth.dev/plinth/pkg/wrap"
 )
 
@@ -81,6 +82,9 @@ func Recipient(e *v1alpha1.Enrollment) (wrap.Recipient, error) {
 	proof := e.Proved()
 	if proof == nil {
 		return wrap.Recipient{}, fmt.Errorf("the TPM of %s has not enrolled yet: see `plinth explain node %[1]s`", e.Name)
+	}
+	if softtpm.IsSimulated(e.Name, proof) {
+		return wrap.Recipient{}, fmt.Errorf("the TPM of %s is a trial's simulated one, whose keys anyone can compute", e.Name)
 	}
 	if !e.Spec.Approved && !e.Status.Acceptance.Owned() {
 		return wrap.Recipient{}, fmt.Errorf("the TPM of %s is neither approved nor pinned: run `plinth approve %[1]s`", e.Name)

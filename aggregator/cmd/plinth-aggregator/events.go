@@ -36,7 +36,8 @@ func (s pacedSink) Create(ctx context.Context, event *eventsv1.Event) (*eventsv1
 	defer cancel()
 	if s.pace.Wait(patience) != nil {
 		droppedEvents.Inc()
-		return event, nil //nolint:nilerr // The recorder would log an error, and try again.
+		// On an error the recorder would try again.
+		return event, nil
 	}
 	return s.EventSink.Create(ctx, event)
 }
