@@ -217,7 +217,7 @@ func (p *pass) replace(ctx context.Context, input *addon.Input) error {
 	if len(p.object.Status.Kinds) > 0 {
 		set := addon.Set(p.object, p.Namespace)
 		set.Objects, set.Spare = next.Objects, apply.Everything
-		if _, err := next.Try(ctx, p.cluster, set); err != nil {
+		if _, err := next.Try(ctx, p.cluster, set, p.release); err != nil {
 			return err
 		}
 	}

@@ -159,14 +159,11 @@ func (d *Differ) fill(ctx context.Context, diff *Difference, addon *v1alpha1.Add
 	if err != nil {
 		return err
 	}
-	result, err := release.Try(ctx, cluster, set)
+	result, err := release.Try(ctx, cluster, set, running)
 	if err != nil {
 		return err
 	}
-	private := release.Private
-	if running != nil {
-		private = slices.Concat(private, running.Private)
-	}
+	private := release.over(running).Private
 	for _, change := range result.Changes {
 		diff.Changes = append(diff.Changes, Change{Object: change.Ref.String(), Action: change.Action, Fields: changedFields(change, private)})
 	}

@@ -153,8 +153,8 @@ func Set(addon *v1alpha1.Addon, namespace string) apply.Set {
 	}
 }
 
-// Try makes a dry run of set, and refuses a release that would be applied only in part.
-func (r *Release) Try(ctx context.Context, cluster *apply.Cluster, set apply.Set) (*apply.Result, error) {
+// Try makes a dry run of set, and refuses a release that would be applied only in part. running may be nil.
+func (r *Release) Try(ctx context.Context, cluster *apply.Cluster, set apply.Set, running *Release) (*apply.Result, error) {
 	result := cluster.Diff(ctx, set)
 	failures := slices.DeleteFunc(slices.Clone(result.Failures), func(f apply.Failure) bool {
 		// A dry run is judged by the old definition of a kind, and does not find the role that a new binding names.
@@ -162,9 +162,21 @@ func (r *Release) Try(ctx context.Context, cluster *apply.Cluster, set apply.Set
 		return !taken && r.defines[f.Ref.GroupKind] || f.Ref.Group == rbacGroup && apierrors.IsNotFound(f.Err)
 	})
 	if len(failures) > 0 {
-		return result, &Refusal{Rejected, errors.New(r.Describe(failures))}
+		return result, &Refusal{Rejected, errors.New(r.over(running).Describe(failures))}
 	}
 	return result, nil
+}
+
+// over returns r, hiding the values of the release that it replaces too: a refusal can quote the old object.
+func (r *Release) over(running *Release) *Release {
+	if running == nil {
+		return r
+	}
+	both := *r
+	// The longest go first, or a value that starts another would leave its end showing.
+	both.Private = slices.Concat(r.Private, running.Private)
+	slices.SortStableFunc(both.Private, func(a, b string) int { return len(b) - len(a) })
+	return &both
 }
 
 // Describe puts failures on one line, with no value in it. r may be nil.
