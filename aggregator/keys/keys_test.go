@@ -59,7 +59,7 @@ func TestRotationOverlaps(t *testing.T) {
 			t.Fatalf("hour %d: the key set is not public keys: %v", hour, err)
 		}
 		signed := must(must(must(ring.Signer(now)).Sign([]byte("x"))).CompactSerialize())
-		if _, err := must(jose.ParseSigned(signed, []jose.SignatureAlgorithm{jose.ES256})).Verify(set); err != nil {
+		if _, err := must(jose.ParseSignedCompact(signed, []jose.SignatureAlgorithm{jose.ES256})).Verify(set); err != nil {
 			t.Fatalf("hour %d: %v", hour, err)
 		}
 	}
