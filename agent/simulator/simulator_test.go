@@ -54,7 +54,7 @@ func TestTheAgentsDriverEnrolsAndQuotesEachBoot(t *testing.T) {
 	defer stop()
 	var binding wire.Binding
 	key := must(chip.Key())
-	if maker := must(chip.Info()).Manufacturer; maker != v1alpha1.SimulatedManufacturer || !softtpm.IsSimulated(key.Public) {
+	if maker := must(chip.Info()).Manufacturer; maker != v1alpha1.SimulatedManufacturer || !softtpm.IsSimulated("", &v1alpha1.Proof{AttestationPublic: key.Public}) {
 		t.Errorf("the TPM, made by %q, is not marked as simulated", maker)
 	}
 	activation := must(verify.NewActivation(must(chip.Endorsement("")), key, binding))

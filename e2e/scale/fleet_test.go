@@ -47,7 +47,10 @@ func startFleet(b *testing.B, nodes int) *testbed.Test {
 	bed.Must(each(nodes, func(name string) error {
 		pod := &corev1.Pod{
 			ObjectMeta: metav1.ObjectMeta{Namespace: testbed.Namespace, Name: name},
-			Spec:       corev1.PodSpec{NodeName: name, ServiceAccountName: "plinth-agent", Containers: []corev1.Container{{Name: "agent", Image: "agent"}}},
+			Spec: corev1.PodSpec{
+				NodeName: name, ServiceAccountName: "plinth-agent", Containers: []corev1.Container{{Name: "agent", Image: "agent"}},
+				Tolerations: []corev1.Toleration{{Operator: corev1.TolerationOpExists}},
+			},
 		}
 		if err := bed.Client.Create(ctx, pod); err != nil {
 			return err
