@@ -176,3 +176,38 @@ func TestAKubeletCannotKeepItsMarksByWinningEveryConflict(t *testing.T) {
 		t.Fatalf("it has labels %v and taints %v", node.Labels, node.Spec.Taints)
 	}
 }
+
+// A leader that died between the two could otherwise give the same slot to another node.
+func TestNoEvictionBeforeItsSlotIsStored(t *testing.T) {
+	m := newModel(t)
+	c, evict := m.machines[0], keys.UntrustedTaint(corev1.TaintEffectNoExecute)
+	m.rounds(1, nil)
+	c.bad = true
+	m.quote(c)
+	m.publish(c)
+	m.run(task{c.name, stepMark})
+	if node := m.node(c); node.Labels[marks.Trusted] != "false" || marks.Has(node.Spec.Taints, evict) {
+		t.Fatalf("before its report is written it has labels %v and taints %v", node.Labels, node.Spec.Taints)
+	}
+	if m.settle(); !marks.Has(m.node(c).Spec.Taints, evict) {
+		t.Fatal("it is never evicted")
+	}
+}
+
+func TestTwoNodesCannotEnrolOneTPM(t *testing.T) {
+	scenario(t, func(m *model, first *machine) {
+		second := m.machines[1]
+		second.proof = first.proof
+		for _, c := range []*machine{first, second} {
+			m.put(m.find(&v1alpha1.Enrollment{}, c.name), true)
+		}
+		m.enforce(v1alpha1.TrustPolicySpec{Endorsement: &v1alpha1.Endorsement{TrustOnFirstUse: true}})
+		m.settle()
+		m.rounds(1, nil)
+		m.expect(first, v1alpha1.Trusted, reason.Verified)
+		m.expect(second, v1alpha1.Untrusted, reason.TPMInUse)
+		if m.find(&v1alpha1.Enrollment{}, second.name) != nil {
+			m.t.Fatal("both have an Enrollment for it")
+		}
+	})
+}
